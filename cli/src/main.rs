@@ -1,0 +1,3 @@
+//! The `supermux` command.
+
+fn main() {}

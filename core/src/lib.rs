@@ -1,0 +1,1 @@
+//! Coding-agent sessions that survive the death of their host.

@@ -1,0 +1,1 @@
+//! Private directories and prepared agent homes for supermux.
