@@ -1,1 +1,15 @@
-//! Private directories and prepared agent homes for supermux.
+//! Private directories for supermux.
+//!
+//! A sandboxed agent runs under our own user id, so file modes alone do not keep it from planting
+//! a link where we are about to write. [`PrivateDir`] follows no link below its root and trusts
+//! nothing that belongs to another user.
+
+mod dir;
+mod error;
+mod file;
+mod lock;
+mod socket;
+
+pub use dir::PrivateDir;
+pub use error::Error;
+pub use lock::Lock;
