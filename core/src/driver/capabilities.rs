@@ -1,0 +1,69 @@
+//! What an agent is and can do.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+/// The facts about a driver that do not change.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Description {
+    /// The protocol's name, as events report it.
+    pub protocol: &'static str,
+    /// The usual executable. Without one, the host or the session must name a command.
+    pub program: Option<&'static str>,
+    /// What the agent can do, as far as that is known before it runs.
+    pub capabilities: Capabilities,
+    /// How long the agent may take from its start to [`Step::ready`](super::Step::ready).
+    pub setup_timeout: Duration,
+    /// How long a stop waits after closing stdin, and again after SIGTERM.
+    pub shutdown_step: Duration,
+}
+
+impl Description {
+    /// An agent that only takes prompts, with 120 s to start and 2 s for each step of a stop.
+    pub fn new(protocol: &'static str) -> Self {
+        Self {
+            protocol,
+            program: None,
+            capabilities: Capabilities::default(),
+            setup_timeout: Duration::from_secs(120),
+            shutdown_step: Duration::from_secs(2),
+        }
+    }
+}
+
+/// What an agent can do. Anything else is `unsupported_operation`, before any side effect.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Capabilities {
+    /// It outlives the host. The core sets this for every agent behind a keeper.
+    pub detach: bool,
+    /// It takes up its conversation in a new process.
+    pub resume: bool,
+    /// It takes a correction during a turn.
+    pub steer: bool,
+    /// It takes a model, an effort or a tier.
+    pub configure: bool,
+    /// It copies a conversation.
+    pub fork: bool,
+    /// It copies a conversation up to an earlier turn.
+    pub fork_at: bool,
+    /// It lists the turns of its conversation.
+    pub history: bool,
+    /// It takes images in prompts.
+    pub images: bool,
+    /// It asks for permissions.
+    pub permission_requests: bool,
+    /// It asks questions.
+    pub questions: bool,
+    /// It reports subagents.
+    pub subagents: bool,
+    /// It takes messages for subagents.
+    pub message_subagent: bool,
+    /// It stops a subagent on request.
+    pub stop_subagent: bool,
+    /// It lists ways to sign in, and runs them.
+    pub auth: bool,
+}

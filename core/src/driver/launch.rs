@@ -1,0 +1,138 @@
+//! What a driver knows and decides when its agent is launched.
+
+use std::{
+    ffi::{OsStr, OsString},
+    path::PathBuf,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::PrivateDir;
+use crate::{
+    error::Result,
+    settings::{Configuration, Permissions},
+};
+
+/// One launch in the making. The program is the session's command; the driver adds to it.
+pub struct Launch<'a> {
+    pub(crate) setup: &'a Setup,
+    pub(crate) conversation: &'a mut Conversation,
+    pub(crate) command: &'a [String],
+    pub(crate) environment: &'a [(OsString, OsString)],
+    pub(crate) directory: &'a dyn Fn() -> Result<PrivateDir>,
+    pub(crate) args: Vec<String>,
+    pub(crate) variables: Vec<(String, EnvValue)>,
+}
+
+/// A variable as it is stored until the launch: secrets only by reference.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum EnvValue {
+    Text(String),
+    Secret(Secret),
+    Unset,
+}
+
+impl Launch<'_> {
+    /// The session's settings.
+    pub fn setup(&self) -> &Setup {
+        self.setup
+    }
+
+    /// The conversation to start, resume or fork. A driver that chooses ids sets one here.
+    pub fn conversation(&mut self) -> &mut Conversation {
+        self.conversation
+    }
+
+    /// The program and the arguments that come before the driver's.
+    pub fn command(&self) -> &[String] {
+        self.command
+    }
+
+    /// The environment that the agent will get, before the driver's changes.
+    pub fn environment(&self) -> &[(OsString, OsString)] {
+        self.environment
+    }
+
+    /// One variable of [`Launch::environment`].
+    pub fn variable(&self, name: &str) -> Option<&OsStr> {
+        self.environment.iter().rev().find(|(key, _)| key == name).map(|(_, value)| value.as_os_str())
+    }
+
+    /// The session's private directory, created on first use. It lasts until the session is forgotten.
+    pub fn directory(&self) -> Result<PrivateDir> {
+        (self.directory)()
+    }
+
+    /// Appends arguments. They are stored and visible to other users: never put a secret here.
+    pub fn args<S: Into<String>>(&mut self, args: impl IntoIterator<Item = S>) {
+        self.args.extend(args.into_iter().map(Into::into));
+    }
+
+    /// Sets a variable. The value is stored until the launch: never put a secret here.
+    pub fn set_variable(&mut self, name: &str, value: impl Into<String>) {
+        self.variables.push((name.to_owned(), EnvValue::Text(value.into())));
+    }
+
+    /// Sets a variable to a secret, which is filled in only as the launch is sent.
+    pub fn set_secret(&mut self, name: &str, secret: Secret) {
+        self.variables.push((name.to_owned(), EnvValue::Secret(secret)));
+    }
+
+    /// Removes a variable.
+    pub fn unset_variable(&mut self, name: &str) {
+        self.variables.push((name.to_owned(), EnvValue::Unset));
+    }
+}
+
+/// Names a secret without holding it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum Secret {
+    /// A password for that purpose: the same for one session in every host, and unguessable.
+    Derived(String),
+}
+
+/// A session's settings, with the agent's defaults filled in.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Setup {
+    /// The working directory, absolute and in UTF-8. The process starts there.
+    pub cwd: PathBuf,
+    /// The model and how it runs.
+    pub configuration: Configuration,
+    /// The permissions; `None` for the driver's default, which must ask before anything is written.
+    pub permissions: Option<Permissions>,
+    /// The way to sign in that the session's auth profile names.
+    pub auth_method: Option<String>,
+    /// The launch only serves to sign in: be ready after the handshake, and open no conversation.
+    pub auth_only: bool,
+}
+
+/// The agent's own conversation behind a session. It outlives launches.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Conversation {
+    /// The agent's id for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    /// The driver sets this once the conversation has had a turn. From then on a launch must come
+    /// back with the same id; until then it may start afresh.
+    pub saved: bool,
+    /// Where it is to be copied from, until it is saved.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fork_of: Option<ForkPoint>,
+}
+
+/// The source of a fork.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ForkPoint {
+    /// The agent's id for the source conversation.
+    pub id: String,
+    /// The bookmark of the last turn to keep; see [`Step::bookmark`](super::Step::bookmark).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub at: Option<String>,
+}

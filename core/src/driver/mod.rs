@@ -1,0 +1,97 @@
+//! What it takes to speak one agent's protocol.
+//!
+//! A [`Driver`] is a state machine without I/O: an [`Input`] goes in, and whatever should follow is
+//! told to a [`Step`]. The core commits the driver's state together with those consequences, so a
+//! driver is crash-safe without doing anything about it.
+
+mod agent;
+mod capabilities;
+mod input;
+mod launch;
+#[cfg(test)]
+pub(crate) mod rig;
+mod step;
+
+use std::time::Duration;
+
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+pub use supermux_environment::PrivateDir;
+
+pub use self::{agent::Agent, capabilities::*, input::*, launch::*, step::*};
+pub(crate) use self::{agent::Running, launch::EnvValue, step::Output};
+use crate::{
+    error::{Error, Result},
+    event::{Subagent, SubagentActions},
+    prompt::Prompt,
+    settings::{Configuration, Permissions},
+};
+
+/// One agent protocol. The value holds options only, and serves every session of its agent.
+pub trait Driver: Send + Sync + 'static {
+    /// What the driver remembers during one launch. It is saved with every commit, so keep it
+    /// small: the core keeps open messages, pending requests and subagents for you.
+    type State: Serialize + DeserializeOwned + Send + 'static;
+
+    /// Raise it when a saved [`Driver::State`] would no longer read, and add to [`Driver::upgrade`].
+    const STATE_VERSION: u32 = 1;
+
+    /// The facts that do not change.
+    fn describe(&self) -> Description;
+
+    /// Adds the driver's arguments and variables to a launch, and returns its first state. This may
+    /// block and do I/O. It can run again for a launch that a crash kept from starting.
+    fn prepare(&self, launch: &mut Launch<'_>) -> Result<Self::State>;
+
+    /// Takes one input. It must do no I/O and must not panic, whatever the agent wrote.
+    fn handle(&self, state: &mut Self::State, input: Input<'_>, step: &mut Step<'_>);
+
+    /// While this is `Some`, an [`Input::Tick`] comes that often.
+    fn tick_interval(&self, _state: &Self::State) -> Option<Duration> {
+        None
+    }
+
+    /// Turns a state saved under an earlier [`Driver::STATE_VERSION`] into today's. On `None` the
+    /// running agent is replaced.
+    fn upgrade(&self, _version: u32, _state: Value) -> Option<Self::State> {
+        None
+    }
+
+    /// Refuses a configuration that the agent cannot take, before anything has happened.
+    fn check_configuration(&self, _configuration: &Configuration) -> Result<()> {
+        Ok(())
+    }
+
+    /// Refuses permissions that the agent cannot take, before anything has happened.
+    fn check_permissions(&self, _permissions: &Permissions) -> Result<()> {
+        Err(Error::unsupported("take permissions"))
+    }
+
+    /// Reads permissions as a person types them, such as `plan` or `read-only`.
+    fn parse_permissions(&self, _text: &str) -> Result<Permissions> {
+        Err(Error::unsupported("take permissions"))
+    }
+
+    /// Permissions under which nothing is written without a request. `None` if there are none.
+    fn read_only_permissions(&self) -> Option<Permissions> {
+        None
+    }
+
+    /// Rewrites a prompt with images before it is queued, for an agent that takes them as files.
+    /// This may block and do I/O. `directory` is the session's own.
+    fn stage_images(&self, prompt: Prompt, _directory: &PrivateDir) -> Result<Prompt> {
+        Ok(prompt)
+    }
+
+    /// The prompt that asks the agent to pass a message on, for a subagent whose messaging is
+    /// [`Relay`](crate::event::Messaging::Relay).
+    fn relay_prompt(&self, _subagent: &Subagent, _message: &Prompt) -> Result<Prompt> {
+        Err(Error::unsupported("relay a message to a subagent"))
+    }
+
+    /// What the host can do with a subagent whose run ended with the agent's process.
+    fn orphan_actions(&self, subagent: &Subagent) -> SubagentActions {
+        let message = subagent.actions.cannot_message_reason.as_deref().map_or(Ok(()), Err);
+        SubagentActions::new(subagent.actions.actions_source, message, Err("It is not running"))
+    }
+}

@@ -1,0 +1,5 @@
+//! The acp driver.
+
+pub(super) fn agents() -> Vec<crate::Agent> {
+    Vec::new()
+}

@@ -1,0 +1,5 @@
+//! The antigravity driver.
+
+pub(super) fn agents() -> Vec<crate::Agent> {
+    Vec::new()
+}

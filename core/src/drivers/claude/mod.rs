@@ -1,0 +1,5 @@
+//! The claude driver.
+
+pub(super) fn agents() -> Vec<crate::Agent> {
+    Vec::new()
+}

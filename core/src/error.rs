@@ -1,0 +1,180 @@
+//! The one error type, and its codes.
+
+use std::{fmt, io};
+
+use serde::{Deserialize, Serialize};
+
+/// The result of every fallible operation in this crate.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong: a code for programs and a message for people. It never holds a secret.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+#[non_exhaustive]
+pub struct Error {
+    /// The kind of failure.
+    pub code: ErrorCode,
+    /// What happened and, where it helps, what to do next.
+    pub message: String,
+}
+
+impl Error {
+    /// An error with that code and message.
+    pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
+        Self { code, message: message.into() }
+    }
+
+    pub(crate) fn invalid_input(message: impl Into<String>) -> Self {
+        Self::new(ErrorCode::InvalidInput, message)
+    }
+
+    /// `what` completes the sentence "this agent cannot …".
+    pub(crate) fn unsupported(what: impl fmt::Display) -> Self {
+        Self::new(ErrorCode::UnsupportedOperation, format!("this agent cannot {what}"))
+    }
+}
+
+impl From<supermux_environment::Error> for Error {
+    fn from(error: supermux_environment::Error) -> Self {
+        use supermux_environment::Error::{Io, Unsafe};
+        let code = match &error {
+            Unsafe { .. } => ErrorCode::StateUnsafe,
+            Io { source, .. } if source.kind() == io::ErrorKind::StorageFull => ErrorCode::StorageFull,
+            _ => ErrorCode::StorageFailed,
+        };
+        Self::new(code, error.to_string())
+    }
+}
+
+/// The kinds of failure. In JSON and in `Display` they are `snake_case`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorCode {
+    /// An option of the core or of a host is unusable.
+    InvalidOptions,
+    /// An argument is wrong; the message says which.
+    InvalidInput,
+    /// A session id is not 1 to 128 ASCII letters, digits, `_` or `-`.
+    InvalidSessionId,
+    /// The working directory is missing, relative, or overlaps the state directory.
+    InvalidWorkdir,
+    /// The auth profile is unknown, or belongs to another agent.
+    InvalidAuthProfile,
+    /// No agent of that name is registered.
+    UnknownAgent,
+    /// The agent cannot do that. Nothing was changed.
+    UnsupportedOperation,
+
+    /// A session with that id is stored already.
+    SessionExists,
+    /// No session has that id.
+    SessionNotFound,
+    /// The operation needs an idle or a closed session.
+    SessionBusy,
+    /// The session is closed or detached.
+    SessionClosed,
+    /// The session's agent failed; resume the session.
+    SessionFailed,
+    /// There is no running turn to steer.
+    SessionNotRunning,
+    /// The session's queue is at its limit.
+    QueueFull,
+    /// The key was used before, with other input.
+    IdempotencyConflict,
+    /// The agent must be launched, and nobody is left who holds the session's environment.
+    EnvironmentRequired,
+    /// The core is closing or closed.
+    CoreClosed,
+
+    /// No task has that id.
+    TaskNotFound,
+    /// The task was cancelled.
+    Cancelled,
+    /// The task was interrupted.
+    Interrupted,
+    /// The task could not be confirmed stopped.
+    CancelFailed,
+    /// No request has that id.
+    RequestNotFound,
+    /// The request was withdrawn, or its agent is gone. The answer reached nothing.
+    RequestExpired,
+    /// The request already has another answer.
+    InvalidApprovalResponse,
+    /// The session has no subagent with that id.
+    SubagentNotFound,
+    /// The subagent cannot be messaged or stopped now; the message is the reason.
+    SubagentUnavailable,
+
+    /// The agent's program could not be started.
+    AgentNotInstalled,
+    /// The agent is not signed in, or its service refused the credential.
+    AuthRequired,
+    /// The agent does not offer that way to sign in.
+    AuthMethod,
+    /// The agent did not finish starting in time.
+    SetupTimeout,
+    /// The agent did not answer an operation in time.
+    RequestTimeout,
+    /// The agent speaks another version of its protocol.
+    ProtocolVersion,
+    /// The agent or its keeper died.
+    AgentLost,
+    /// The agent reported a failure.
+    AgentError,
+    /// The agent's service refused for a rate or usage limit.
+    RateLimited,
+    /// The agent wrote a line longer than the frame limit.
+    FrameTooLarge,
+    /// The agent started more work of its own than the limit allows.
+    ActivityOverflow,
+    /// The agent no longer has the session's conversation.
+    ConversationLost,
+    /// The agent resumed another conversation than the session's.
+    ResumeIdentityChanged,
+    /// The agent went on in the source conversation instead of forking it.
+    ForkIdentityUnchanged,
+
+    /// The keeper could not be started or spoken to.
+    KeeperFailed,
+    /// The keeper holds its lock and does not answer.
+    KeeperUnconfirmed,
+    /// Another core holds the state directory.
+    StateLocked,
+    /// A link, or another user's file, is inside the state directory.
+    StateUnsafe,
+    /// The store was written by a newer supermux.
+    StoreTooNew,
+    /// Something stored about a session cannot be read.
+    InvalidSessionRecord,
+    /// The state directory's disk is full.
+    StorageFull,
+    /// The state directory could not be read or written.
+    StorageFailed,
+
+    /// The id is registered with the host and live.
+    AlreadyLive,
+    /// The host is closing or closed.
+    HostClosing,
+
+    /// No coordinator runs, or it does not answer.
+    CoordinatorUnavailable,
+    /// The coordinator speaks another protocol version.
+    CoordinatorIncompatible,
+    /// The coordinator refused the token.
+    CoordinatorAuthFailed,
+    /// The coordinator's endpoint file is malformed.
+    InvalidConfig,
+    /// A coordinator could not be started.
+    StartupFailed,
+
+    /// A code from a newer supermux.
+    #[serde(other)]
+    Unknown,
+}
+
+impl fmt::Display for ErrorCode {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}

@@ -1,0 +1,351 @@
+//! The one event stream that every agent's frames become.
+
+mod request;
+mod state;
+mod subagent;
+mod tool;
+mod usage;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+pub use self::{request::*, state::*, subagent::*, tool::*, usage::*};
+use crate::{
+    error::{Error, ErrorCode},
+    id::{RequestId, SessionId, TaskId, TurnId},
+    settings::{Applied, Configuration, Permissions},
+};
+
+/// One stored event. In JSON the envelope and the body are one flat object.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Event {
+    /// The session that it belongs to.
+    pub session_id: SessionId,
+    /// The name of that session's agent.
+    pub agent: Arc<str>,
+    /// Its place in the session, counted from 1 without holes.
+    pub seq: u64,
+    /// When it happened, in Unix milliseconds.
+    pub ts: u64,
+    /// The turn during which it happened.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turn_id: Option<TurnId>,
+    /// The task that it belongs to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task_id: Option<TaskId>,
+    /// The subagent that it comes from or is about. Absent on the main thread.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub subagent_id: Option<String>,
+    /// It retells what an adopted conversation held before supermux had it.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub replay: bool,
+    /// What happened.
+    #[serde(flatten)]
+    pub body: Body,
+    /// The frame that it was made from, when that was asked for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub native: Option<Native>,
+}
+
+/// An agent's own frame.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Native {
+    /// The agent's protocol, or `core` for an event that no frame caused.
+    pub protocol: String,
+    /// The frame's `method`, where it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub method: Option<String>,
+    /// The frame.
+    pub payload: Value,
+}
+
+/// What happened. In JSON, `kind` names the variant.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "kebab-case", rename_all_fields = "camelCase")]
+#[non_exhaustive]
+pub enum Body {
+    /// The agent began to work.
+    TurnStart,
+    /// The agent finished working.
+    #[non_exhaustive]
+    TurnComplete {
+        /// How the turn ended.
+        status: TaskState,
+        /// The agent's own word for it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        stop_reason: Option<String>,
+    },
+    /// A prompt went to the agent.
+    #[non_exhaustive]
+    UserMessage {
+        /// Its text.
+        text: String,
+        /// How many images came with it.
+        #[serde(default, skip_serializing_if = "is_zero")]
+        images: usize,
+    },
+    /// The next piece of the agent's message.
+    #[non_exhaustive]
+    AssistantDelta {
+        /// The piece.
+        text: String,
+    },
+    /// A whole message. It repeats the deltas before it, if there were any.
+    #[non_exhaustive]
+    AssistantMessage {
+        /// The message.
+        text: String,
+    },
+    /// The next piece of the agent's reasoning.
+    #[non_exhaustive]
+    ReasoningDelta {
+        /// The piece.
+        text: String,
+    },
+    /// A whole stretch of reasoning.
+    #[non_exhaustive]
+    Reasoning {
+        /// The reasoning; empty when redacted.
+        text: String,
+        /// The agent reasoned and gave no text.
+        #[serde(default, skip_serializing_if = "is_false")]
+        redacted: bool,
+    },
+    /// A tool call began, changed or ended.
+    ToolCall(Box<ToolCall>),
+    /// The next piece of a command's output.
+    #[non_exhaustive]
+    CommandOutput {
+        /// The tool call that runs the command.
+        call_id: String,
+        /// The piece.
+        text: String,
+    },
+    /// A tool call changed a file.
+    FileDiff(FileDiff),
+    /// The agent searched the web.
+    #[non_exhaustive]
+    WebSearch {
+        /// The tool call.
+        call_id: String,
+        /// What it searched for.
+        query: String,
+    },
+    /// A call of an MCP server's tool began or ended. A `tool-call` has its input and output.
+    #[non_exhaustive]
+    McpTool {
+        /// The tool call.
+        call_id: String,
+        /// The server's name.
+        server: String,
+        /// The tool's name.
+        tool: String,
+        /// Where the call stands.
+        status: ToolStatus,
+    },
+    /// The agent's whole plan, as it stands now.
+    #[non_exhaustive]
+    Plan {
+        /// The steps, in order.
+        entries: Vec<PlanEntry>,
+    },
+    /// Background work that is not a subagent, such as a shell command, began or ended.
+    #[serde(rename = "task")]
+    BackgroundTask(BackgroundTask),
+    /// The subagent named by [`Event::subagent_id`] changed.
+    Subagent(Box<SubagentUpdate>),
+    /// The agent waits for a permission.
+    #[non_exhaustive]
+    PermissionRequest {
+        /// The id to answer with.
+        request_id: RequestId,
+        /// What it asks for.
+        message: String,
+        /// The possible answers.
+        actions: Vec<Action>,
+        /// What an allowing answer must choose from.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        grants: Option<Vec<Grant>>,
+        /// The call that needs the permission.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tool_call: Option<Box<ToolCall>>,
+    },
+    /// The agent waits for answers to questions.
+    #[non_exhaustive]
+    UserQuestion {
+        /// The id to answer with.
+        request_id: RequestId,
+        /// The questions.
+        questions: Vec<Question>,
+    },
+    /// A request no longer waits.
+    #[non_exhaustive]
+    RequestResolved {
+        /// The request.
+        request_id: RequestId,
+        /// Why.
+        outcome: RequestOutcome,
+        /// The action that was chosen.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        action_id: Option<String>,
+    },
+    /// A policy decided, so no request was raised.
+    #[non_exhaustive]
+    PermissionAuto {
+        /// The call that needed the permission.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tool_call: Option<Box<ToolCall>>,
+        /// The action that was taken. Absent when the agent refused by itself.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        option_id: Option<String>,
+        /// What that came to.
+        decision: Decision,
+    },
+    /// The session's permissions changed.
+    #[non_exhaustive]
+    PermissionsUpdate {
+        /// The new permissions.
+        spec: Permissions,
+        /// When they take effect.
+        applied: Applied,
+    },
+    /// The session's configuration changed.
+    #[non_exhaustive]
+    ConfigurationUpdate {
+        /// The new configuration.
+        configuration: Configuration,
+    },
+    /// The agent's slash commands, as they stand now.
+    #[non_exhaustive]
+    CommandsUpdate {
+        /// The commands.
+        commands: Vec<SlashCommand>,
+    },
+    /// The agent is in another mode of its own.
+    #[non_exhaustive]
+    ModeUpdate {
+        /// The agent's name for the mode.
+        mode: String,
+    },
+    /// The agent said something about the session.
+    #[non_exhaustive]
+    SessionInfo {
+        /// The title that it gave the conversation.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        title: Option<String>,
+        /// The model that it uses.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        model: Option<String>,
+    },
+    /// Tokens, cost or rate limits.
+    Usage(Box<Usage>),
+    /// The agent is shortening its context, or has done so.
+    #[non_exhaustive]
+    Compaction {
+        /// Where that stands.
+        status: ToolStatus,
+        /// The context's size before.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        tokens_before: Option<u64>,
+    },
+    /// Something that deserves a look and stops nothing.
+    #[non_exhaustive]
+    Warning {
+        /// What.
+        message: String,
+        /// `core`, or the agent's name for itself.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        source: Option<String>,
+    },
+    /// A turn failed.
+    #[non_exhaustive]
+    Error {
+        /// The kind of failure.
+        code: ErrorCode,
+        /// What happened.
+        message: String,
+        /// `account_unavailable` when the agent's service refused the account itself.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        error_type: Option<String>,
+    },
+
+    /// The session was created, forked or adopted.
+    #[serde(rename = "session.created")]
+    SessionCreated,
+    /// A closed or failed session was opened again.
+    #[serde(rename = "session.resumed")]
+    SessionResumed,
+    /// The session is in another state.
+    #[serde(rename = "session.stateChanged")]
+    #[non_exhaustive]
+    SessionStateChanged {
+        /// The new state.
+        state: SessionState,
+    },
+    /// The session's agent could not start or go on.
+    #[serde(rename = "session.failed")]
+    #[non_exhaustive]
+    SessionFailed {
+        /// Why.
+        error: Error,
+    },
+    /// A task joined the queue.
+    #[serde(rename = "message.accepted")]
+    MessageAccepted,
+    /// A task left the queue for the agent.
+    #[serde(rename = "message.started")]
+    MessageStarted,
+    /// A task ended.
+    #[serde(rename = "message.completed")]
+    #[non_exhaustive]
+    MessageCompleted {
+        /// How.
+        status: TaskState,
+        /// Why, unless it completed.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        error: Option<Error>,
+    },
+    /// Events were dropped by retention: those from `from` up to this event's `seq`.
+    #[non_exhaustive]
+    Gap {
+        /// The first one that is missing.
+        from: u64,
+    },
+    /// A kind from a newer supermux.
+    #[serde(other)]
+    Unknown,
+}
+
+/// One step of a plan.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct PlanEntry {
+    /// What is to be done.
+    pub content: String,
+    /// Where it stands.
+    pub status: ToolStatus,
+}
+
+/// A command that a prompt can start with.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct SlashCommand {
+    /// Its name, without the slash.
+    pub name: String,
+    /// What it does.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+}
+
+pub(crate) fn is_false(value: &bool) -> bool {
+    !value
+}
+
+fn is_zero(value: &usize) -> bool {
+    *value == 0
+}

@@ -1,0 +1,66 @@
+//! The states of sessions and tasks.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Where a session stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum SessionState {
+    /// Its agent is being launched.
+    Starting,
+    /// It is open and has nothing to do.
+    Idle,
+    /// Its agent is working, or being stopped.
+    Running,
+    /// A request waits for an answer.
+    Waiting,
+    /// Its queue is held.
+    Paused,
+    /// Its agent could not start or go on, and nothing runs. It can be resumed.
+    Failed,
+    /// It was shut down, and nothing runs. It can be resumed.
+    Closed,
+}
+
+/// Where a task stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum TaskState {
+    /// It waits for its turn.
+    Queued,
+    /// The agent works on it.
+    Running,
+    /// One of its requests waits for an answer.
+    AwaitingApproval,
+    /// The agent finished it.
+    Completed,
+    /// The agent failed, or was lost.
+    Failed,
+    /// It was cancelled, or its session was shut down.
+    Cancelled,
+    /// It was interrupted.
+    Interrupted,
+}
+
+impl TaskState {
+    /// Whether the task has ended for good.
+    pub fn is_terminal(self) -> bool {
+        !matches!(self, Self::Queued | Self::Running | Self::AwaitingApproval)
+    }
+}
+
+impl fmt::Display for SessionState {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}
+
+impl fmt::Display for TaskState {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(formatter)
+    }
+}

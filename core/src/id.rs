@@ -1,0 +1,89 @@
+//! Typed identifiers.
+
+use std::{fmt, str::FromStr, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, ErrorCode, Result};
+
+macro_rules! text_id {
+    ($name:ident, $prefix:literal) => {
+        impl $name {
+            /// The id as text.
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+
+            pub(crate) fn random() -> Self {
+                let (high, low) = uuid::Uuid::new_v4().as_u64_pair();
+                Self(format!("{}{:016x}", $prefix, high ^ low).into())
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(formatter)
+            }
+        }
+    };
+}
+
+macro_rules! minted_id {
+    ($(#[$doc:meta])* $name:ident, $prefix:literal) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        pub struct $name(Arc<str>);
+
+        text_id!($name, $prefix);
+
+        impl From<&str> for $name {
+            fn from(text: &str) -> Self {
+                Self(text.into())
+            }
+        }
+    };
+}
+
+minted_id!(
+    /// Names a task. Unique in its state directory.
+    TaskId, "t"
+);
+minted_id!(
+    /// Names a permission request or a question. Unique in its state directory.
+    RequestId, "r"
+);
+minted_id!(
+    /// Names one turn of the agent, whether a task or the agent itself began it.
+    TurnId, "u"
+);
+
+/// Names a session: 1 to 128 ASCII letters, digits, `_` or `-`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct SessionId(Arc<str>);
+
+text_id!(SessionId, "s");
+
+impl FromStr for SessionId {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-';
+        if (1..=128).contains(&text.len()) && text.bytes().all(allowed) {
+            return Ok(Self(text.into()));
+        }
+        let shown: String = text.chars().take(140).collect();
+        Err(Error::new(
+            ErrorCode::InvalidSessionId,
+            format!("{shown:?} is not a session id: use 1 to 128 letters, digits, `_` or `-`"),
+        ))
+    }
+}
+
+impl TryFrom<String> for SessionId {
+    type Error = Error;
+
+    fn try_from(text: String) -> Result<Self> {
+        text.parse()
+    }
+}

@@ -1,0 +1,106 @@
+//! What a host says to an agent.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+
+/// Text and images for one turn. A string converts into one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct Prompt {
+    blocks: Vec<Block>,
+}
+
+/// One part of a [`Prompt`].
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[non_exhaustive]
+pub enum Block {
+    /// Plain text.
+    Text {
+        /// The text.
+        text: String,
+    },
+    /// An image.
+    Image {
+        /// Such as `image/png`.
+        mime_type: String,
+        /// The image's bytes in standard base64.
+        data: String,
+    },
+}
+
+impl Prompt {
+    /// The most text that a prompt may hold, in bytes.
+    pub const MAX_TEXT_BYTES: usize = 1 << 20;
+    /// The most image data that a prompt may hold, in bytes of base64.
+    pub const MAX_IMAGE_BYTES: usize = 20 << 20;
+
+    /// Appends text.
+    pub fn with_text(mut self, text: impl Into<String>) -> Self {
+        self.blocks.push(Block::Text { text: text.into() });
+        self
+    }
+
+    /// Appends an image.
+    pub fn with_image(mut self, mime_type: impl Into<String>, bytes: &[u8]) -> Self {
+        self.blocks.push(Block::Image { mime_type: mime_type.into(), data: BASE64_STANDARD.encode(bytes) });
+        self
+    }
+
+    /// The parts, in order.
+    pub fn blocks(&self) -> &[Block] {
+        &self.blocks
+    }
+
+    /// The text parts, a line break between each two.
+    pub fn text(&self) -> String {
+        self.texts().collect::<Vec<_>>().join("\n")
+    }
+
+    fn texts(&self) -> impl Iterator<Item = &str> {
+        self.blocks.iter().filter_map(|block| match block {
+            Block::Text { text } => Some(text.as_str()),
+            Block::Image { .. } => None,
+        })
+    }
+
+    /// Each image's type and base64.
+    pub(crate) fn images(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.blocks.iter().filter_map(|block| match block {
+            Block::Image { mime_type, data } => Some((mime_type.as_str(), data.as_str())),
+            Block::Text { .. } => None,
+        })
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        if self.texts().map(str::len).sum::<usize>() > Self::MAX_TEXT_BYTES {
+            return Err(Error::invalid_input("the prompt's text is over the limit of 1 MiB"));
+        }
+        if self.images().map(|(_, data)| data.len()).sum::<usize>() > Self::MAX_IMAGE_BYTES {
+            return Err(Error::invalid_input("the prompt's images are over the limit of 20 MiB in base64"));
+        }
+        if self.images().next().is_none() && self.texts().all(|text| text.trim().is_empty()) {
+            return Err(Error::invalid_input("the prompt is empty"));
+        }
+        for (mime_type, data) in self.images() {
+            if !mime_type.starts_with("image/") || data.is_empty() || BASE64_STANDARD.decode(data).is_err() {
+                return Err(Error::invalid_input("an image needs an `image/…` type and data in base64"));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl From<String> for Prompt {
+    fn from(text: String) -> Self {
+        Self::default().with_text(text)
+    }
+}
+
+impl From<&str> for Prompt {
+    fn from(text: &str) -> Self {
+        Self::default().with_text(text)
+    }
+}
