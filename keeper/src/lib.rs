@@ -1,1 +1,28 @@
 //! A tiny detached process that holds one agent and its journal, and its client.
+//!
+//! A host [spawns](Keeper::spawn) a keeper, [attaches](Keeper::attach) to it, sends it numbered
+//! [`Effect`]s and receives [`Record`]s. When the host dies the agent works on, and the next host
+//! attaches at the [`Position`] that the last one had stored.
+//!
+//! `examples/host.rs` is a whole host, and `docs/keeper.md` has the protocol and the journal.
+
+mod client;
+mod daemon;
+mod effect;
+mod error;
+mod family;
+mod journal;
+mod layout;
+mod machine;
+mod platform;
+mod record;
+mod wire;
+
+pub use client::{Attachment, Connection, Keeper, Program, SpawnOptions, Spawned};
+pub use daemon::{SUBCOMMAND, dispatch};
+pub use effect::{Action, Effect, Process, Signal};
+pub use error::Error;
+pub use family::spare_this_process;
+pub use journal::Remains;
+pub use record::{Entry, Exit, Position, Record};
+pub use wire::{PROTOCOL_VERSION, Welcome};

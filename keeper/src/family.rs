@@ -1,0 +1,109 @@
+//! Finding and signalling all that a keeper's launches started, and nothing else.
+
+use std::collections::HashSet;
+use std::io;
+use std::process::Command;
+use std::time::Duration;
+
+use rustix::process::{Pid, getpid, test_kill_process};
+
+use crate::Signal;
+use crate::platform::{self, ProcessId};
+
+/// In the environment of every launch. Its value names the keeper.
+pub(crate) const LAUNCH_VARIABLE: &str = "SUPERMUX_LAUNCH";
+/// In the environment of keepers and coordinators, which serve others than whoever started them.
+pub(crate) const SPARE_VARIABLE: &str = "SUPERMUX_SPARE";
+
+/// How often to look for processes that should be ending.
+pub(crate) const SURVEY_INTERVAL: Duration = Duration::from_millis(50);
+/// How long to wait for a process to die of SIGKILL.
+pub(crate) const KILL_PATIENCE: Duration = Duration::from_secs(10);
+
+/// Marks the process that `command` starts, so that stops and sweeps spare it and all below it.
+///
+/// Use it for a server that others rely on, such as a coordinator: an agent may be the one that
+/// starts it, and it must outlive that agent. Call it after any `env_clear`.
+pub fn spare_this_process(command: &mut Command) {
+    command.env(SPARE_VARIABLE, "1").env_remove(LAUNCH_VARIABLE);
+}
+
+/// The processes of one keeper's launches.
+pub(crate) struct Family {
+    /// The keeper, if it lives. Its children belong, whatever their environment.
+    keeper: Option<Pid>,
+    /// The whole `NAME=value` that members inherit.
+    marker: Option<String>,
+    /// Those found before, which still belong when their parent has gone.
+    members: Vec<ProcessId>,
+}
+
+impl Family {
+    /// For the keeper itself, which needs no marker where it adopts every orphan.
+    pub(crate) fn of_this_keeper(marker: &str) -> Self {
+        let by_marker = Self::of_dead_keeper(marker);
+        Self { keeper: Some(getpid()), marker: by_marker.marker.filter(|_| !platform::ADOPTS_ORPHANS), ..by_marker }
+    }
+
+    pub(crate) fn of_dead_keeper(marker: &str) -> Self {
+        Self { keeper: None, marker: Some(format!("{LAUNCH_VARIABLE}={marker}")), members: Vec::new() }
+    }
+
+    /// Finds the living members, sends them the signal, and returns whether there were any.
+    pub(crate) fn survey(&mut self, signal: Option<Signal>) -> io::Result<bool> {
+        self.members = self.find()?;
+        if self.members.is_empty() {
+            // One look can miss a process in the middle of an exec, or of a fork and exit.
+            self.members = self.find()?;
+        }
+        if let Some(signal) = signal {
+            for &member in &self.members {
+                platform::signal(member, signal.native());
+            }
+        }
+        Ok(!self.members.is_empty())
+    }
+
+    pub(crate) fn pids(&self) -> Vec<u32> {
+        let pid = |member: &ProcessId| member.pid.as_raw_pid() as u32;
+        self.members.iter().map(pid).collect()
+    }
+
+    fn find(&self) -> io::Result<Vec<ProcessId>> {
+        let mut all = platform::processes()?;
+        all.sort_unstable_by_key(|process| process.parent);
+        let known: HashSet<_> = self.members.iter().collect();
+        let keeper = self.keeper.map(Pid::as_raw_pid);
+        let is_marked = |pid| {
+            let marker = self.marker.as_ref();
+            marker.is_some_and(|marker| has_variable(pid, |entry| entry == marker.as_bytes()))
+        };
+        let mut pending: Vec<_> =
+            all.iter().filter(|p| Some(p.parent) == keeper || known.contains(&p.id) || is_marked(p.id.pid)).collect();
+        let (mut seen, mut members) = (HashSet::from([getpid()]), Vec::new());
+        while let Some(process) = pending.pop() {
+            let pid = process.id.pid;
+            if !seen.insert(pid) || is_spared(pid) {
+                continue;
+            }
+            // There is no point in waiting for one that has become another user's.
+            if !process.is_zombie && test_kill_process(pid).is_ok() {
+                members.push(process.id);
+            }
+            let later = &all[all.partition_point(|other| other.parent < pid.as_raw_pid())..];
+            pending.extend(later.iter().take_while(|other| other.parent == pid.as_raw_pid()));
+        }
+        Ok(members)
+    }
+}
+
+fn is_spared(pid: Pid) -> bool {
+    has_variable(pid, |entry| {
+        let rest = entry.strip_prefix(SPARE_VARIABLE.as_bytes());
+        rest.is_some_and(|rest| rest.starts_with(b"="))
+    })
+}
+
+fn has_variable(pid: Pid, matches: impl Fn(&[u8]) -> bool) -> bool {
+    platform::environment(pid).is_some_and(|block| block.split(|&byte| byte == 0).any(matches))
+}

@@ -1,0 +1,95 @@
+use std::fs::{self, File};
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+
+use rustix::fs::FallocateFlags;
+use rustix::io::Errno;
+use rustix::process::{self, Pid, PidfdFlags, Signal};
+
+use super::{ProcessId, ProcessInfo};
+
+/// Whether every descendant stays below the keeper, so that no children means no descendants.
+pub(crate) const ADOPTS_ORPHANS: bool = true;
+pub(crate) const DESCRIPTOR_DIRECTORY: &str = "/proc/self/fd";
+pub(crate) const LIBRARY_PATH_VARIABLE: &str = "LD_LIBRARY_PATH";
+
+pub(crate) fn become_keeper() -> io::Result<()> {
+    // SAFETY: the name is a terminated string that lives for ever. Without it `ps` shows "exe".
+    unsafe { libc::prctl(libc::PR_SET_NAME, c"supermux-keeper".as_ptr()) };
+    Ok(process::set_child_subreaper(Some(process::getpid()))?)
+}
+
+/// Hands freed memory back to the kernel, which glibc otherwise does only in part.
+pub(crate) fn release_memory() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it touches only memory that the allocator holds as free.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
+/// A path that runs this very program, even after its file was replaced or deleted.
+pub(crate) fn own_program() -> io::Result<PathBuf> {
+    Ok("/proc/self/exe".into())
+}
+
+pub(crate) fn boot_id() -> io::Result<Vec<u8>> {
+    fs::read("/proc/sys/kernel/random/boot_id")
+}
+
+/// This process's control groups, as the kernel lists them.
+pub(crate) fn control_groups() -> Option<String> {
+    fs::read_to_string("/proc/self/cgroup").ok()
+}
+
+pub(crate) fn peer_uid(stream: &UnixStream) -> io::Result<u32> {
+    Ok(rustix::net::sockopt::socket_peercred(stream)?.uid.as_raw())
+}
+
+/// Sets disk space aside without changing the file's length, where the file system can.
+pub(crate) fn preallocate(file: &File, offset: u64, length: u64) -> io::Result<()> {
+    let allocate = || rustix::fs::fallocate(file, FallocateFlags::KEEP_SIZE, offset, length);
+    match rustix::io::retry_on_intr(allocate) {
+        Ok(()) | Err(Errno::OPNOTSUPP | Errno::NOSYS) => Ok(()),
+        Err(errno) => Err(errno.into()),
+    }
+}
+
+pub(crate) fn processes() -> io::Result<Vec<ProcessInfo>> {
+    let pid = |entry: fs::DirEntry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?);
+    let pids = fs::read_dir("/proc")?.filter_map(|entry| pid(entry.ok()?));
+    Ok(pids.filter_map(inspect).collect())
+}
+
+/// The environment that a process was started with, each entry ended by a zero byte.
+pub(crate) fn environment(pid: Pid) -> Option<Vec<u8>> {
+    fs::read(format!("/proc/{}/environ", pid.as_raw_pid())).ok()
+}
+
+/// Signals a process if it is still there, and never a stranger that has its pid now.
+pub(crate) fn signal(id: ProcessId, signal: Signal) {
+    // Opened before the check, so that it is the checked process that gets the signal.
+    let pidfd = process::pidfd_open(id.pid, PidfdFlags::empty());
+    if inspect(id.pid).is_some_and(|process| process.id == id) {
+        let _ = match pidfd {
+            Ok(pidfd) => process::pidfd_send_signal(pidfd, signal),
+            Err(_) => process::kill_process(id.pid, signal),
+        };
+    }
+}
+
+fn inspect(pid: Pid) -> Option<ProcessInfo> {
+    let stat = fs::read(format!("/proc/{}/stat", pid.as_raw_pid())).ok()?;
+    // The name before the last parenthesis may hold any bytes.
+    let after_name = stat.rsplit(|&byte| byte == b')').next()?;
+    let fields: Vec<&str> = str::from_utf8(after_name).ok()?.split_whitespace().collect();
+    // Numbered as in proc_pid_stat(5).
+    let field = |number: usize| fields.get(number - 3).copied();
+    Some(ProcessInfo {
+        id: ProcessId { pid, started: field(22)?.parse().ok()? },
+        parent: field(4)?.parse().ok()?,
+        // A process whose first thread has exited looks like a zombie while the others run.
+        is_zombie: matches!(field(3)?, "Z" | "X") && matches!(field(20)?, "0" | "1"),
+    })
+}
