@@ -1,5 +1,126 @@
-//! The codex driver.
+//! Codex, through `codex app-server`: JSON-RPC lines without the `jsonrpc` field.
+//!
+//! One process holds the session's thread and those of its subagents. They share one stream, in
+//! which every frame names its thread.
 
-pub(super) fn agents() -> Vec<crate::Agent> {
-    Vec::new()
+mod catalog;
+mod failure;
+mod frames;
+mod handshake;
+mod history;
+mod items;
+mod policy;
+mod questions;
+mod requests;
+mod rpc;
+mod state;
+mod subagents;
+#[cfg(test)]
+mod tests;
+mod thread;
+mod turn;
+mod usage;
+
+use std::time::Duration;
+
+use self::{policy::Policy, state::State};
+use crate::{
+    driver::{Agent, Capabilities, Description, Driver, Input, Launch, Operation, OperationId, Reply, Step},
+    error::{Error, Result},
+    settings::{Applied, Configuration, Permissions},
+};
+
+pub(super) fn agents() -> Vec<Agent> {
+    vec![Agent::new("codex", Codex::default())]
+}
+
+/// The driver for OpenAI's Codex CLI.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Codex {
+    /// Leaves Codex's model catalog as it is. By default a session runs on a private copy that
+    /// selects the first version of Codex's subagents, the only one that takes direct messages.
+    pub keep_model_catalog: bool,
+}
+
+impl Driver for Codex {
+    type State = State;
+
+    fn describe(&self) -> Description {
+        Description {
+            program: Some("codex"),
+            setup_timeout: Duration::from_secs(30),
+            capabilities: Capabilities {
+                resume: true,
+                steer: true,
+                configure: true,
+                fork: true,
+                fork_at: true,
+                history: true,
+                images: true,
+                permission_requests: true,
+                questions: true,
+                subagents: true,
+                message_subagent: true,
+                stop_subagent: true,
+                ..Capabilities::default()
+            },
+            ..Description::new("codex-app-server")
+        }
+    }
+
+    fn prepare(&self, launch: &mut Launch<'_>) -> Result<State> {
+        launch.args(["app-server"]);
+        let notice = if self.keep_model_catalog { None } else { catalog::select_first_subagents(launch)? };
+        Ok(State { notice, ..State::default() })
+    }
+
+    fn handle(&self, state: &mut State, input: Input<'_>, step: &mut Step<'_>) {
+        match input {
+            Input::Start => state.initialize(step),
+            Input::Frame(line) => state.frame(line, step),
+            Input::Prompt(message) => state.prompt(message.prompt, step),
+            Input::Steer(message) => state.steer(message.prompt, step),
+            Input::Interrupt => state.interrupt(step),
+            Input::Answer { memo, answer } => state.answer(memo, answer, step),
+            Input::Operation(id, operation) => state.operate(id, operation, step),
+            Input::Tick | Input::Http { .. } | Input::Reattached | Input::Exited { .. } => {}
+        }
+    }
+
+    fn check_permissions(&self, permissions: &Permissions) -> Result<()> {
+        Policy::try_from(permissions).map(drop)
+    }
+
+    fn parse_permissions(&self, text: &str) -> Result<Permissions> {
+        text.parse::<Policy>().map(Permissions::from)
+    }
+
+    fn read_only_permissions(&self) -> Option<Permissions> {
+        Some(Policy::READ_ONLY.into())
+    }
+}
+
+impl State {
+    fn operate(&mut self, id: OperationId, operation: &Operation, step: &mut Step<'_>) {
+        // Every turn is started with the session's settings, so a change needs no frame of its own.
+        let next_turn = Ok(Reply::Applied(Applied::NextTurn));
+        match operation {
+            Operation::Configure(new) if clears(&step.setup().configuration, new) => {
+                step.reply(id, Ok(Reply::Relaunch));
+            }
+            Operation::Configure(_) | Operation::SetPermissions(_) => step.reply(id, next_turn),
+            Operation::History { cursor, limit } => self.list_turns(id, cursor.as_deref(), *limit, step),
+            Operation::MessageSubagent { subagent_id, prompt } => self.message_child(id, subagent_id, prompt, step),
+            Operation::StopSubagent { subagent_id } => self.stop_child(id, subagent_id, step),
+            Operation::AuthMethods | Operation::Authenticate { .. } => {
+                step.reply(id, Err(Error::unsupported("sign in through supermux")));
+            }
+        }
+    }
+}
+
+/// A loaded thread keeps its last model and effort, and has no way back to the user's defaults.
+fn clears(old: &Configuration, new: &Configuration) -> bool {
+    (old.model.is_some() && new.model.is_none()) || (old.reasoning_effort.is_some() && new.reasoning_effort.is_none())
 }

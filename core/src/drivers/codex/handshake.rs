@@ -1,0 +1,91 @@
+//! From a new process to an open thread: a new one, the saved one, or a fork.
+
+use serde_json::{Value, json};
+
+use super::{
+    State, failure,
+    policy::{OpenedWith, Policy},
+    rpc::{Call, Lenient, Outcome},
+};
+use crate::{
+    driver::Step,
+    error::{Error, ErrorCode},
+};
+
+impl State {
+    pub(super) fn initialize(&mut self, step: &mut Step<'_>) {
+        let params = json!({
+            "clientInfo": {"name": "supermux", "version": env!("CARGO_PKG_VERSION")},
+            "capabilities": {"experimentalApi": true},
+        });
+        self.calls.send(Call::Initialize, "initialize", params, step);
+    }
+
+    pub(super) fn initialized(&mut self, outcome: Outcome<'_>, step: &mut Step<'_>) {
+        if let Err(reason) = outcome {
+            return step.fail(Error::new(ErrorCode::AgentError, format!("Codex refused to start: {reason}")));
+        }
+        step.write(&json!({"method": "initialized"}));
+        // Signed out, Codex would take a prompt all the same and retry it for a long time.
+        self.calls.send(Call::Account, "account/read", json!({}), step);
+    }
+
+    pub(super) fn account_read(&mut self, outcome: Outcome<'_>, step: &mut Step<'_>) {
+        if outcome.is_ok_and(|result| result["requiresOpenaiAuth"] == true && result["account"].is_null()) {
+            return step.fail(failure::signed_out());
+        }
+        let conversation = step.conversation().clone();
+        let mut params = thread_settings(step);
+        match (conversation.id.filter(|_| conversation.saved), conversation.fork_of) {
+            (Some(id), _) => self.calls.send(Call::Provider, "thread/read", json!({"threadId": id}), step),
+            (None, Some(source)) => {
+                load(&mut params, &source.id, step);
+                params["lastTurnId"] = json!(source.at);
+                self.calls.send(Call::Open, "thread/fork", params, step);
+            }
+            // No `cwd` here: with one, Codex marks the project as trusted in the user's config.toml.
+            (None, None) => self.calls.send(Call::Open, "thread/start", params, step),
+        }
+    }
+
+    /// Naming the thread's own provider makes Codex take the model and the effort from the user's
+    /// defaults, not from the last turn, whose configuration may have been cleared since.
+    pub(super) fn resume(&mut self, read: Outcome<'_>, step: &mut Step<'_>) {
+        let id = step.conversation().id.clone().unwrap_or_default();
+        let mut params = thread_settings(step);
+        load(&mut params, &id, step);
+        params["modelProvider"] = json!(read.ok().and_then(|result| result["thread"]["modelProvider"].name()));
+        self.calls.send(Call::Open, "thread/resume", params, step);
+    }
+
+    pub(super) fn opened(&mut self, outcome: Outcome<'_>, step: &mut Step<'_>) {
+        let result = match outcome {
+            Ok(result) => result,
+            Err(reason) => return step.fail(failure::of_opening(reason)),
+        };
+        let Some(id) = result["thread"]["id"].name() else {
+            return step.fail(Error::new(ErrorCode::AgentError, "Codex opened a thread and did not name it"));
+        };
+        self.thread_id = Some(id.to_owned());
+        self.opened_with = OpenedWith::new(Policy::of(step.setup()), &result["sandbox"]);
+        let conversation = step.conversation();
+        conversation.id = Some(id.to_owned());
+        // A fork is on disk at once. Made again later, it would take in the source's newer turns.
+        conversation.saved |= conversation.fork_of.is_some();
+        self.note_model(&result["model"], step);
+        step.ready();
+    }
+}
+
+fn thread_settings(step: &Step<'_>) -> Value {
+    let mut params = Policy::of(step.setup()).thread_params();
+    params["model"] = json!(step.setup().configuration.model);
+    params
+}
+
+/// A thread that is loaded from disk would otherwise work in the directory that it began in.
+fn load(params: &mut Value, id: &str, step: &Step<'_>) {
+    params["threadId"] = json!(id);
+    params["excludeTurns"] = json!(true);
+    params["cwd"] = json!(step.setup().cwd.to_string_lossy());
+}
