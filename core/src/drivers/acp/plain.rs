@@ -1,0 +1,35 @@
+//! Any agent that speaks the protocol as it is written.
+
+use serde::{Deserialize, Serialize};
+
+use super::vendor::{Profile, Vendor, Writes, acp_driver};
+use crate::{driver::Launch, error::Result};
+
+/// The driver for any ACP agent. It has no program of its own: name one with
+/// [`Agent::command`](crate::Agent::command), or for each session.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Acp {
+    /// The host's word that this agent asks before it writes, which the protocol does not promise.
+    /// Without it, [`Approve::Reads`](crate::Approve::Reads) and [`Approve::None`](crate::Approve::None)
+    /// are refused.
+    pub asks_before_writing: bool,
+}
+
+acp_driver!(Acp, Quirks);
+
+impl Acp {
+    fn profile(&self) -> &'static Profile {
+        if self.asks_before_writing { &Profile { writes: Writes::Asked, ..Profile::PLAIN } } else { &Profile::PLAIN }
+    }
+
+    fn launch(&self, _launch: &mut Launch<'_>) -> Result<Quirks> {
+        Ok(Quirks {})
+    }
+}
+
+/// There are none.
+#[derive(Serialize, Deserialize)]
+pub struct Quirks {}
+
+impl Vendor for Quirks {}

@@ -1,0 +1,94 @@
+//! What [`Permissions::Acp`] means, and how a person writes it.
+
+use super::vendor::{Profile, Writes};
+use crate::{
+    error::{Error, Result},
+    event::{Decision, ToolCategory},
+    settings::{AcpPolicy, Permissions},
+};
+
+const POLICIES: [(&str, AcpPolicy); 3] =
+    [("ask", AcpPolicy::Ask), ("auto-approve", AcpPolicy::AutoApprove), ("read-only", AcpPolicy::ReadOnly)];
+
+/// What the policy says to a request of that category. `None` leaves it to the host.
+pub(super) fn decide(permissions: Option<&Permissions>, category: ToolCategory) -> Option<Decision> {
+    use ToolCategory::{Delete, Edit, Execute, Move};
+    let Some(Permissions::Acp { policy, ask_kinds, .. }) = permissions else { return None };
+    match policy {
+        AcpPolicy::Ask => ask_kinds.as_ref().filter(|kinds| !kinds.contains(&category)).map(|_| Decision::Allow),
+        AcpPolicy::AutoApprove => Some(Decision::Allow),
+        AcpPolicy::ReadOnly => matches!(category, Edit | Execute | Delete | Move).then_some(Decision::Deny),
+    }
+}
+
+/// The agent's mode that the permissions call for.
+pub(super) fn mode(profile: &Profile, permissions: Option<&Permissions>) -> Option<String> {
+    match (permissions?, profile.writes) {
+        (Permissions::Acp { native_mode: Some(mode), .. }, _) => {
+            Some(built_in(profile, mode).unwrap_or(mode).to_owned())
+        }
+        (Permissions::Acp { policy: AcpPolicy::ReadOnly, .. }, Writes::UnlessInMode(mode)) => Some(mode.to_owned()),
+        _ => None,
+    }
+}
+
+pub(super) fn read_only(profile: &Profile) -> Option<Permissions> {
+    let native_mode = match profile.writes {
+        Writes::Unchecked => return None,
+        Writes::Asked => None,
+        Writes::UnlessInMode(mode) => Some(mode.to_owned()),
+    };
+    Some(Permissions::Acp { policy: AcpPolicy::ReadOnly, native_mode, ask_kinds: None })
+}
+
+pub(super) fn check(profile: &Profile, permissions: &Permissions) -> Result<()> {
+    let Permissions::Acp { native_mode, .. } = permissions else {
+        return Err(Error::invalid_input("this agent takes permissions of the kind `acp`"));
+    };
+    match native_mode {
+        Some(mode) if built_in(profile, mode).is_none() && (!profile.more_modes || mode.trim().is_empty()) => {
+            Err(not_understood(profile, mode))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Reads a policy, a mode, or both with a comma between them.
+pub(super) fn parse(profile: &Profile, text: &str) -> Result<Permissions> {
+    let (mut policy, mut native_mode) = (None, None);
+    for word in text.split(',').map(str::trim) {
+        let repeated = if let Some((_, named)) = POLICIES.into_iter().find(|(name, _)| alike(name, word)) {
+            policy.replace(named).is_some()
+        } else {
+            let mode = match word.split_once('=') {
+                Some((key, mode)) if alike(key, "mode") => built_in(profile, mode).or(Some(mode.trim())),
+                _ => built_in(profile, word),
+            };
+            native_mode.replace(mode.ok_or_else(|| not_understood(profile, word))?.to_owned()).is_some()
+        };
+        if repeated {
+            return Err(not_understood(profile, text));
+        }
+    }
+    let permissions = Permissions::Acp { policy: policy.unwrap_or_default(), native_mode, ask_kinds: None };
+    check(profile, &permissions).map(|()| permissions)
+}
+
+fn built_in(profile: &Profile, typed: &str) -> Option<&'static str> {
+    profile.modes.iter().copied().find(|mode| alike(mode, typed))
+}
+
+fn alike(one: &str, other: &str) -> bool {
+    let letters = |text: &str| text.to_lowercase().replace(|c: char| c.is_whitespace() || c == '-' || c == '_', "");
+    letters(one) == letters(other)
+}
+
+fn not_understood(profile: &Profile, text: &str) -> Error {
+    let modes = profile.modes.iter().chain(profile.more_modes.then_some(&"NAME"));
+    let modes: Vec<_> = modes.map(|mode| format!("mode={mode}")).collect();
+    Error::invalid_input(format!(
+        "{text:?} is not among this agent's permissions: give a policy (ask, auto-approve, read-only), \
+         a mode ({}), or one of each with a comma between them",
+        modes.join(", ")
+    ))
+}

@@ -1,0 +1,147 @@
+//! The agent's requests for permission, and the answers to them.
+
+use serde_json::{Value, json};
+
+use super::{client::Client, policy, vendor::Vendor, wire};
+use crate::{
+    driver::{Ask, Input},
+    event::{Action, Answer, Body, Decision, Question, Scope, ToolCall, ToolStatus},
+};
+
+/// The action for an agent that offers no way to say no just once.
+const DISMISS: &str = "supermux:dismiss";
+
+/// A request for permission, whichever way it came.
+pub(super) struct Permission {
+    /// The agent's id for the request.
+    pub(super) id: Value,
+    /// Tells a vendor that the answer is its job. It comes back as the memo's `via`.
+    pub(super) via: Option<&'static str>,
+    pub(super) speaker: Option<String>,
+    pub(super) call: ToolCall,
+    pub(super) actions: Vec<Action>,
+}
+
+impl Client<'_, '_> {
+    pub(super) fn request_permission(&mut self, vendor: &mut dyn Vendor, id: &Value, params: &Value) {
+        let thread = self.thread(params["sessionId"].as_str());
+        let (speaker, call) = self.requested_call(vendor, &thread, &params["toolCall"]);
+        let mut actions: Vec<Action> = Vec::new();
+        for action in wire::items(&params["options"]).iter().take(64).filter_map(|option| self.action(option)) {
+            if actions.iter().all(|other| other.id != action.id) {
+                actions.push(action);
+            }
+        }
+        if once(&actions, Decision::Deny).is_none() {
+            actions.push(Action::new(DISMISS, "Deny", Decision::Deny, Some(Scope::Once)));
+        }
+        self.decide(vendor, Permission { id: id.clone(), via: None, speaker, call, actions });
+    }
+
+    fn action(&self, option: &Value) -> Option<Action> {
+        let id = option["optionId"].as_str()?;
+        let ends_with_session = self.profile.session_options.contains(&id);
+        let (decision, scope) = match option["kind"].as_str()? {
+            "allow_once" => (Decision::Allow, Scope::Once),
+            "reject_once" => (Decision::Deny, Scope::Once),
+            "allow_always" if ends_with_session => (Decision::Allow, Scope::Session),
+            "reject_always" if ends_with_session => (Decision::Deny, Scope::Session),
+            _ => return None,
+        };
+        Some(Action::new(id, option["name"].as_str().unwrap_or(id), decision, Some(scope)))
+    }
+
+    /// Answers by the policy, or asks the host.
+    pub(super) fn decide(&mut self, vendor: &mut dyn Vendor, permission: Permission) {
+        let Permission { id, via, speaker, call, actions } = permission;
+        let ids = |wanted: fn(&Action) -> bool| -> Value {
+            actions.iter().filter(|action| wanted(action)).map(|action| action.id.clone()).collect()
+        };
+        let memo = json!({
+            "id": id,
+            "via": via,
+            "call": call.call_id,
+            "denying": ids(|action| action.decision == Decision::Deny),
+            "lasting": ids(|action| action.decision == Decision::Allow && action.scope == Some(Scope::Session)),
+        });
+        if speaker.is_none() && self.state.cancel.is_some() {
+            return self.handle(vendor, Input::Answer { memo: &memo, answer: None });
+        }
+        let call = Box::new(ToolCall { status: ToolStatus::Pending, output: None, exit_code: None, ..call });
+        let decision = policy::decide(self.step.setup().permissions.as_ref(), call.category);
+        if let Some(action) = decision.and_then(|decision| once(&actions, decision)) {
+            let (option_id, decision) = (Some(action.id.clone()), action.decision);
+            self.step.emit(speaker.as_deref(), Body::PermissionAuto { tool_call: Some(call), option_id, decision });
+            return self.handle(vendor, Input::Answer { memo: &memo, answer: Some(&Answer::action(&action.id)) });
+        }
+        let message = match &call.title {
+            Some(title) if *title != call.name => format!("{}: {title}", call.name),
+            _ => call.name.clone(),
+        };
+        self.step.ask(Ask {
+            key: id.to_string(),
+            memo,
+            speaker,
+            message,
+            actions,
+            tool_call: Some(call),
+            ..Ask::default()
+        });
+    }
+
+    /// Raises a vendor's questions. The memo's `questions` is whatever it needs in order to answer.
+    pub(super) fn ask_questions(
+        &mut self,
+        vendor: &mut dyn Vendor,
+        frame: &Value,
+        questions: Vec<Question>,
+        memo: Value,
+    ) {
+        let (id, params) = (&frame["id"], &frame["params"]);
+        let memo = json!({"id": id, "via": frame["method"], "questions": memo});
+        let thread = self.thread(params["sessionId"].as_str());
+        let (speaker, _) = self.requested_call(vendor, &thread, &json!({"toolCallId": params["toolCallId"]}));
+        match questions.first().filter(|_| speaker.is_some() || self.state.cancel.is_none()) {
+            Some(first) => {
+                let message = first.question.clone();
+                self.step.ask(Ask { key: id.to_string(), memo, speaker, message, questions, ..Ask::default() });
+            }
+            None => self.handle(vendor, Input::Answer { memo: &memo, answer: None }),
+        }
+    }
+
+    pub(super) fn answer(&mut self, memo: &Value, answer: Option<&Answer>) {
+        let chosen = chosen_action(answer);
+        let is_among = |key: &str| chosen.is_some_and(|chosen| wire::items(&memo[key]).iter().any(|id| id == chosen));
+        self.state.granted |= is_among("lasting");
+        if let Some(open) = self.state.tools.iter_mut().rfind(|open| memo["call"] == open.id) {
+            open.denied |= is_among("denying");
+        }
+        let outcome = match chosen {
+            None | Some(DISMISS) => json!({"outcome": "cancelled"}),
+            Some(id) => json!({"outcome": "selected", "optionId": id}),
+        };
+        self.respond(&memo["id"], json!({"outcome": outcome}));
+    }
+
+    pub(super) fn withdraw(&mut self, id: &Value) {
+        self.step.withdraw(id.to_string());
+    }
+}
+
+pub(super) fn chosen_action(answer: Option<&Answer>) -> Option<&str> {
+    match answer? {
+        Answer::Action { action_id, .. } => Some(action_id),
+        _ => None,
+    }
+}
+
+/// The actions of a request that can only be granted or refused, this once.
+pub(super) fn yes_or_no(yes: &str, no: &str) -> Vec<Action> {
+    let once = Some(Scope::Once);
+    vec![Action::new(yes, "Allow once", Decision::Allow, once), Action::new(no, "Deny", Decision::Deny, once)]
+}
+
+fn once(actions: &[Action], decision: Decision) -> Option<&Action> {
+    actions.iter().find(|action| action.decision == decision && action.scope == Some(Scope::Once))
+}

@@ -1,0 +1,138 @@
+//! `session/update`: what the agent says and does, as events.
+
+use serde_json::Value;
+
+use super::{
+    client::Client,
+    settings::Setting,
+    vendor::{Seen, Vendor},
+    wire::{self, Chunk, Voice},
+};
+use crate::event::{Body, PlanEntry, SlashCommand, ToolStatus, Usage};
+
+/// Where an update belongs.
+#[derive(Clone, PartialEq, Eq)]
+pub(super) enum Thread {
+    Main,
+    /// The main thread's past, which the agent replays as it loads.
+    History,
+    Subagent(String),
+    /// A session that we do not follow.
+    Other,
+}
+
+impl Thread {
+    pub(super) fn speaker(&self) -> Option<&str> {
+        match self {
+            Self::Subagent(id) => Some(id),
+            _ => None,
+        }
+    }
+}
+
+impl Client<'_, '_> {
+    pub(super) fn thread(&self, session: Option<&str>) -> Thread {
+        match (session, self.state.session.as_deref()) {
+            (Some(session), Some(main)) if session != main => {
+                self.state.subagents.in_session(session).map_or(Thread::Other, |run| Thread::Subagent(run.id.clone()))
+            }
+            _ if self.state.replaying => Thread::History,
+            _ => Thread::Main,
+        }
+    }
+
+    pub(super) fn chunk(&mut self, vendor: &mut dyn Vendor, chunk: Chunk<'_>) {
+        if chunk.text.is_empty() || vendor.chunk(self, &chunk) == Seen::Handled {
+            return;
+        }
+        let (thread, text) = (self.thread(chunk.session), chunk.text.into_owned());
+        if thread == Thread::Main && chunk.voice != Voice::User {
+            self.note_progress();
+            let message = chunk.message_id.map(wire::digest);
+            if message.is_some() && std::mem::replace(&mut self.state.message, message) != message {
+                self.step.end_message(None);
+            }
+        }
+        match (&thread, chunk.voice) {
+            (Thread::History, Voice::User) => self.step.retell(Body::UserMessage { text, images: 0 }),
+            (Thread::History, Voice::Message) => self.step.retell(Body::AssistantMessage { text }),
+            (Thread::History, Voice::Thought) => self.step.retell(Body::Reasoning { text, redacted: false }),
+            (Thread::Other, _) | (_, Voice::User) => {}
+            (_, Voice::Message) => self.step.say(thread.speaker(), text),
+            (_, Voice::Thought) => self.step.think(thread.speaker(), text),
+        }
+    }
+
+    /// The model has answered, so the agent has a conversation to come back to.
+    pub(super) fn note_progress(&mut self) {
+        self.step.conversation().saved |= self.state.turn.is_some();
+    }
+
+    pub(super) fn update(&mut self, vendor: &mut dyn Vendor, params: &Value) {
+        let (thread, update) = (self.thread(params["sessionId"].as_str()), &params["update"]);
+        match (update["sessionUpdate"].as_str().unwrap_or_default(), &thread) {
+            (_, Thread::Other) => {}
+            ("tool_call" | "tool_call_update", _) => self.tool(vendor, &thread, update),
+            ("plan", _) => self.tell(&thread, plan(&update["entries"])),
+            ("usage_update", Thread::Main | Thread::Subagent(_)) => {
+                let cost = &update["cost"];
+                let usage = Usage {
+                    context_used: update["used"].as_u64(),
+                    context_size: update["size"].as_u64(),
+                    total_cost_usd: cost["amount"].as_f64().filter(|_| cost["currency"] == "USD"),
+                    ..Usage::default()
+                };
+                self.report_usage(thread.speaker(), usage);
+            }
+            (_, Thread::Subagent(_)) => {}
+            ("available_commands_update", _) => self.commands(&update["availableCommands"]),
+            ("config_option_update", _) => self.learn_settings(update),
+            ("current_mode_update", _) => {
+                if let Some(mode) = wire::name(&update["currentModeId"]) {
+                    self.note_setting(Setting::Mode, mode);
+                }
+            }
+            ("session_info_update", _) => {
+                if let Some(title) = wire::text(&update["title"]) {
+                    self.tell(&thread, Body::SessionInfo { title: Some(title), model: None });
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Emits an event, or retells it.
+    pub(super) fn tell(&mut self, thread: &Thread, body: Body) {
+        match thread {
+            Thread::Other => {}
+            Thread::History => self.step.retell(body),
+            Thread::Main | Thread::Subagent(_) => self.step.emit(thread.speaker(), body),
+        }
+    }
+
+    /// Agents repeat the list, some with every turn.
+    fn commands(&mut self, list: &Value) {
+        let digest = Some(wire::digest(list.to_string()));
+        if std::mem::replace(&mut self.state.commands, digest) == digest {
+            return;
+        }
+        let command = |command: &Value| {
+            Some(SlashCommand { name: wire::text(&command["name"])?, description: wire::text(&command["description"]) })
+        };
+        self.step.emit(None, Body::CommandsUpdate { commands: wire::items(list).iter().filter_map(command).collect() });
+    }
+}
+
+pub(super) fn plan(entries: &Value) -> Body {
+    let entry = |entry: &Value| {
+        Some(PlanEntry {
+            content: wire::text(&entry["content"])?,
+            status: status(&entry["status"]).unwrap_or_default(),
+        })
+    };
+    Body::Plan { entries: wire::items(entries).iter().filter_map(entry).collect() }
+}
+
+pub(super) fn status(status: &Value) -> Option<ToolStatus> {
+    serde::Deserialize::deserialize(status).ok()
+}

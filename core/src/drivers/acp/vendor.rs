@@ -1,0 +1,218 @@
+//! Where one agent may differ from the others: facts in a [`Profile`], behaviour in a [`Vendor`].
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::{
+    client::{Client, Extension, Shared},
+    subagents::Run,
+    tools::Report,
+    wire::{Chunk, Outcome},
+};
+use crate::{
+    driver::{Capabilities, Description, ForkPoint, Input},
+    error::{Error, Result},
+    event::{SubagentActions, Usage},
+    settings::Configuration,
+};
+
+/// Implements [`Driver`](crate::driver::Driver) for an agent's options. They supply `profile()`, and
+/// `launch()`, which adds to the command line and returns the agent's [`Vendor`].
+macro_rules! acp_driver {
+    ($options:ty, $vendor:ty $(, $more:item)*) => {
+        const _: () = {
+            use $crate::{
+                Configuration, Permissions, Result,
+                driver::{Description, Driver, Input, Launch, Step},
+                drivers::acp::{client::State, policy},
+            };
+
+            impl Driver for $options {
+                type State = State<$vendor>;
+
+                fn describe(&self) -> Description {
+                    self.profile().describe()
+                }
+
+                fn prepare(&self, launch: &mut Launch<'_>) -> Result<Self::State> {
+                    self.launch(launch).map(State::new)
+                }
+
+                fn handle(&self, state: &mut Self::State, input: Input<'_>, step: &mut Step<'_>) {
+                    state.handle(self.profile(), input, step);
+                }
+
+                fn tick_interval(&self, state: &Self::State) -> Option<std::time::Duration> {
+                    state.tick_interval()
+                }
+
+                fn check_configuration(&self, configuration: &Configuration) -> Result<()> {
+                    self.profile().check_configuration(configuration)
+                }
+
+                fn check_permissions(&self, permissions: &Permissions) -> Result<()> {
+                    policy::check(self.profile(), permissions)
+                }
+
+                fn parse_permissions(&self, text: &str) -> Result<Permissions> {
+                    policy::parse(self.profile(), text)
+                }
+
+                fn read_only_permissions(&self) -> Option<Permissions> {
+                    policy::read_only(self.profile())
+                }
+
+                $($more)*
+            }
+        };
+    };
+}
+pub(super) use acp_driver;
+
+/// What is known of an agent before it runs.
+pub(super) struct Profile {
+    pub(super) program: Option<&'static str>,
+    /// What to do when it is not signed in.
+    pub(super) sign_in: &'static str,
+    /// Adjusts what any agent is assumed to have.
+    pub(super) capabilities: fn(&mut Capabilities),
+    /// What it is told in `clientCapabilities._meta`.
+    pub(super) opt_in: Option<&'static str>,
+    pub(super) writes: Writes,
+    /// Its built-in modes. The first is the one in which it asks.
+    pub(super) modes: &'static [&'static str],
+    /// Whether the user can add modes.
+    pub(super) more_modes: bool,
+    /// The ids of the "always" options that end with the session. Any other might be written to the
+    /// user's settings, and is not offered.
+    pub(super) session_options: &'static [&'static str],
+    pub(super) takes_effort: bool,
+    /// Whether the model and the effort are flags, so that a change needs another process.
+    pub(super) configured_at_launch: bool,
+    /// Whether its model ids are too awkward to type, so that their names are taken as well.
+    pub(super) models_by_name: bool,
+    /// For how long a cancel that found nothing to stop can still stop the next prompt.
+    pub(super) cancel_lingers_ms: u64,
+    pub(super) setup_timeout: Duration,
+    pub(super) shutdown_step: Duration,
+}
+
+/// What keeps an agent from writing.
+#[derive(Clone, Copy)]
+pub(super) enum Writes {
+    /// Nothing that we know of.
+    Unchecked,
+    /// It asks first.
+    Asked,
+    /// Only this mode.
+    UnlessInMode(&'static str),
+}
+
+impl Profile {
+    pub(super) const PLAIN: Self = Self {
+        program: None,
+        sign_in: "sign in with the agent's own program",
+        capabilities: |_| {},
+        opt_in: None,
+        writes: Writes::Unchecked,
+        modes: &[],
+        more_modes: true,
+        session_options: &[],
+        takes_effort: true,
+        configured_at_launch: false,
+        models_by_name: false,
+        cancel_lingers_ms: 0,
+        setup_timeout: Duration::from_secs(120),
+        shutdown_step: Duration::from_secs(2),
+    };
+
+    pub(super) fn describe(&self) -> Description {
+        let mut capabilities = Capabilities {
+            resume: true,
+            configure: true,
+            images: true,
+            permission_requests: true,
+            auth: true,
+            ..Capabilities::default()
+        };
+        (self.capabilities)(&mut capabilities);
+        Description {
+            program: self.program,
+            capabilities,
+            setup_timeout: self.setup_timeout,
+            shutdown_step: self.shutdown_step,
+            ..Description::new("acp")
+        }
+    }
+
+    pub(super) fn check_configuration(&self, configuration: &Configuration) -> Result<()> {
+        if configuration.service_tier.is_some() {
+            return Err(Error::unsupported("take a service tier"));
+        }
+        if configuration.reasoning_effort.is_some() && !self.takes_effort {
+            return Err(Error::unsupported("take a reasoning effort"));
+        }
+        Ok(())
+    }
+}
+
+/// Whether a [`Vendor`] has dealt with something, or leaves it to the protocol's rules.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Seen {
+    Handled,
+    Passed,
+}
+
+/// One agent's quirks, with what they remember during a launch.
+pub(super) trait Vendor {
+    /// Sees every input before the client does.
+    fn input(&mut self, _client: &mut Client<'_, '_>, _input: Input<'_>) -> Seen {
+        Seen::Passed
+    }
+
+    /// Sees every piece of text.
+    fn chunk(&mut self, _client: &mut Client<'_, '_>, _chunk: &Chunk<'_>) -> Seen {
+        Seen::Passed
+    }
+
+    /// Sees every other notification and request.
+    fn message(&mut self, _client: &mut Client<'_, '_>, _method: &str, _frame: &Value) -> Seen {
+        Seen::Passed
+    }
+
+    /// Takes the reply to a [`Client::extension`] call.
+    fn replied(&mut self, _client: &mut Client<'_, '_>, _call: Extension, _outcome: Outcome<'_>) {}
+
+    /// Sees the result of `initialize`.
+    fn greeted(&mut self, _client: &mut Client<'_, '_>, _result: &Value) {}
+
+    /// May copy a conversation in its own way, and then calls [`Client::forked`].
+    fn fork(&mut self, _client: &mut Client<'_, '_>, _source: &ForkPoint) -> Seen {
+        Seen::Passed
+    }
+
+    /// The conversation is open, and its settings are applied next.
+    fn opened(&mut self, _client: &mut Client<'_, '_>) {}
+
+    /// Corrects what the protocol's rules made of a tool call's update.
+    fn read_tool(&self, _update: &Value, _report: &mut Report) {}
+
+    /// Sees a live tool call after its events were emitted.
+    fn tool_changed(&mut self, _client: &mut Client<'_, '_>, _update: &Value, _report: &Report) {}
+
+    /// Sees a prompt's result before the turn ends. It may correct the usage, or find a failure.
+    fn finish(&mut self, _client: &mut Client<'_, '_>, _usage: &mut Usage) -> Result<()> {
+        Ok(())
+    }
+
+    /// What the host can do with a subagent during that run, or once it has ended.
+    fn actions(&self, _run: Option<&Run>) -> SubagentActions {
+        SubagentActions::default()
+    }
+
+    /// How often it wants an [`Input::Tick`] just now.
+    fn tick_interval(&self, _shared: &Shared) -> Option<Duration> {
+        None
+    }
+}
