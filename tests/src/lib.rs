@@ -1,1 +1,31 @@
-//! End-to-end tests of supermux on real processes.
+//! The harness of supermux's end-to-end tests: real processes in a throwaway [`Sandbox`].
+//!
+//! ```no_run
+//! use supermux_tests::{Sandbox, TestAgent};
+//!
+//! let agent = TestAgent::FakeClaude;
+//! let sandbox = Sandbox::for_agent(agent);
+//! let gate = sandbox.gate("halfway");
+//! let prompt = format!("[[drip 1 0]] {gate} [[drip 1 0]]");
+//! let run = sandbox.supermux(["run"]).args(agent.run_args()).args([prompt]).spawn();
+//! sandbox.wait_for_agent_event("gate");
+//! gate.open();
+//! assert_eq!(run.wait().success().stdout.trim(), "w0 w1");
+//! ```
+//!
+//! Everything here panics where it fails, with a message that says what was being waited for.
+
+mod agent;
+mod binaries;
+mod invocation;
+mod offline;
+mod process;
+mod sandbox;
+mod wait;
+
+pub use agent::TestAgent;
+pub use binaries::{binary, example};
+pub use invocation::{Finished, Invocation, Running};
+pub use process::{Process, Signal, alive, kill, signal};
+pub use sandbox::{Gate, Sandbox};
+pub use wait::{PATIENCE, eventually, wait_for, wait_until};

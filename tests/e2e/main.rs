@@ -1,0 +1,4 @@
+//! End-to-end tests that need only Rust: real processes and sockets, fake agents.
+
+mod fakes;
+mod harness;

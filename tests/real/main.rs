@@ -1,0 +1,3 @@
+//! Tests on the real agent CLIs and the scripted model. Run them with `tests/real-agents`.
+
+mod scripted_model;
