@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::super::{Codex, rpc::Lenient};
+use super::{super::rpc::Lenient, DRIVER};
 use crate::{
     driver::{
         Operation, Output,
@@ -47,7 +47,7 @@ fn replay(name: &str) -> String {
         Recorded::ToAgent(frame) if name == "resume_fork_history" => frame["params"]["threadId"].string(),
         _ => None,
     });
-    let rig = Rig::start_with(Codex { keep_model_catalog: true }, |_, conversation| {
+    let rig = Rig::start_with(DRIVER, |_, conversation| {
         conversation.saved = resumed.is_some();
         conversation.id = resumed;
     });
