@@ -63,8 +63,7 @@ impl State {
         params["input"] = rpc::input(prompt);
         params["model"] = json!(configuration.model);
         params["effort"] = json!(configuration.reasoning_effort);
-        // `serviceTier` would be stored with the thread, and be paid for after it was cleared here.
-        params["serviceTierForTurn"] = json!(configuration.service_tier);
+        params["serviceTierForTurn"] = tier(step);
         self.calls.send(Call::Prompt, "turn/start", params, step);
         self.turn.owner = Owner::Prompt(None);
         if let Some(notice) = self.notice.take() {
@@ -78,7 +77,7 @@ impl State {
         let params = json!({
             "threadId": self.thread_id,
             "input": rpc::input(prompt),
-            "serviceTierForTurn": step.setup().configuration.service_tier,
+            "serviceTierForTurn": tier(step),
         });
         self.calls.send(Call::Steer, "turn/start", params, step);
     }
@@ -179,4 +178,11 @@ impl State {
         self.turn.owner = Owner::Nobody;
         self.turn.stopping = false;
     }
+}
+
+/// A tier is given for one turn at a time: `serviceTier` would be stored with the thread, and be
+/// paid for after the session had cleared it. Only that field knows the alias `fast`.
+fn tier(step: &Step<'_>) -> Value {
+    let tier = step.setup().configuration.service_tier.as_deref();
+    json!(tier.map(|tier| if tier.eq_ignore_ascii_case("fast") { "priority" } else { tier }))
 }

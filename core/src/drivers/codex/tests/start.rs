@@ -73,7 +73,7 @@ fn a_configuration_goes_with_the_next_turn_and_only_clearing_needs_a_relaunch() 
     let params = &sent(&rig)["params"];
     assert_eq!(
         json!([params["model"], params["effort"], params["serviceTierForTurn"]]),
-        json!(["big", "high", "fast"])
+        json!(["big", "high", "priority"])
     );
     rig.operation(Operation::Configure(Configuration { service_tier: None, ..all.clone() }));
     rig.operation(Operation::Configure(Configuration { reasoning_effort: None, ..all }));
