@@ -15,7 +15,7 @@ use supermux_keeper::{Action, Attachment, Effect, Entry, Keeper, Process, Progra
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 
-fn main() -> Result<(), Box<dyn Error>> {
+pub(crate) fn main() -> Result<(), Box<dyn Error>> {
     supermux_keeper::dispatch();
     let [_, dir, script] = &std::env::args_os().collect::<Vec<_>>()[..] else {
         return Err("usage: host DIRECTORY COMMAND".into());

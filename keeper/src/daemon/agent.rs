@@ -58,6 +58,8 @@ impl Agent {
         }
         command.env_remove(SPARE_VARIABLE).env(LAUNCH_VARIABLE, &self.marker);
         command.stdin(Stdio::from(stdin)).stdout(stdout).stderr(stderr);
+        // SAFETY: the function only makes system calls.
+        unsafe { command.pre_exec(platform::reset_reserved_signals) };
         // In a group of its own, so that `kill 0` in the agent does not reach the keeper.
         let child = command.process_group(0).spawn()?;
 

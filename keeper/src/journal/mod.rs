@@ -26,8 +26,8 @@ const SEGMENT_BYTES: u64 = 1 << 20;
 /// Disk space that output may not use up: for what a pipe still holds when its agent ends, and for
 /// some hundred records of effects and exits.
 const RESERVE: u64 = 96 << 10;
-/// Enough to reserve more only once in several records.
-const RESERVE_AHEAD: u64 = 64 << 10;
+/// Whole pages on any system, and enough to reserve more only once in several records.
+const ALLOCATION_UNIT: u64 = 64 << 10;
 
 /// The writing end of a journal.
 pub(crate) struct Journal {
@@ -255,10 +255,12 @@ impl Tail {
 
     /// The space lies past the end of this very file, where no other program can take it.
     fn reserve(&mut self) -> io::Result<()> {
-        let needed = (HEADER + MAX_PAYLOAD) as u64 + RESERVE;
-        if self.allocated < self.length + needed {
-            platform::preallocate(&self.file, self.length, needed + RESERVE_AHEAD)?;
-            self.allocated = self.length + needed + RESERVE_AHEAD;
+        let needed = self.length + (HEADER + MAX_PAYLOAD) as u64 + RESERVE;
+        if self.allocated < needed {
+            // Only the new part: when this fails, tmpfs frees the whole range that was named.
+            let end = needed.next_multiple_of(ALLOCATION_UNIT);
+            platform::preallocate(&self.file, self.allocated, end - self.allocated)?;
+            self.allocated = end;
         }
         Ok(())
     }
@@ -277,8 +279,8 @@ impl Tail {
     fn cut(&mut self, length: u64) {
         let _ = self.file.set_len(length);
         // Truncating also frees the reserve, so take that back at once.
-        (self.length, self.allocated) = (length, length);
-        let _ = self.reserve();
+        let _ = platform::preallocate(&self.file, length, self.allocated.saturating_sub(length));
+        self.length = length;
     }
 }
 

@@ -20,6 +20,17 @@ pub(crate) fn become_keeper() -> io::Result<()> {
     Ok(process::set_child_subreaper(Some(process::getpid()))?)
 }
 
+/// Restores the defaults of the two signals that glibc keeps for itself. Its `posix_spawn` leaves
+/// them ignored, and its `sigaction` refuses them. Safe between fork and exec.
+pub(crate) fn reset_reserved_signals() -> io::Result<()> {
+    let default_action = [0u64; 4];
+    for signal in [32, 33] {
+        // SAFETY: all zeros is the default action, and the kernel's struct is no longer than this.
+        unsafe { libc::syscall(libc::SYS_rt_sigaction, signal, &default_action, 0usize, 8usize) };
+    }
+    Ok(())
+}
+
 /// Hands freed memory back to the kernel, which glibc otherwise does only in part.
 pub(crate) fn release_memory() {
     #[cfg(target_env = "gnu")]

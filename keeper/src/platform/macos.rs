@@ -18,6 +18,10 @@ pub(crate) fn become_keeper() -> io::Result<()> {
     Ok(())
 }
 
+pub(crate) fn reset_reserved_signals() -> io::Result<()> {
+    Ok(())
+}
+
 pub(crate) fn release_memory() {}
 
 /// A deleted program cannot be run again here, and a replaced one runs as its replacement.
