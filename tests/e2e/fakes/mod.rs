@@ -207,3 +207,32 @@ fn antigravity_tells_of_a_denial_only_in_its_result() {
     assert_eq!(result["denied_actions"][0]["action"], "command");
     assert_eq!(sandbox.read("a"), None);
 }
+
+#[test]
+fn the_start_can_be_spoiled() {
+    let start = |fault| {
+        let sandbox = Sandbox::new();
+        let agent = sandbox.agent(FakeFx).env("FAKE_AGENT_FAULT", fault);
+        agent.stdin("{\"id\":1,\"method\":\"initialize\"}\n").run()
+    };
+    assert_eq!(start("silent").success().stdout, "");
+    assert_eq!(start("exit").exits(1).stdout, "");
+    assert!(start("banner").stdout.starts_with("Welcome!\n"));
+    assert_eq!(start("signed-out").lines()[0]["error"]["code"], -32600);
+}
+
+#[test]
+fn a_session_with_no_turn_does_not_resume() {
+    let sandbox = Sandbox::new();
+    for (agent, method) in [(FakeCodex, "thread/resume"), (FakeAcp, "session/load")] {
+        let id = Host::start(&sandbox, agent, None).session;
+        let mut host = Host::start(&sandbox, agent, None);
+        let answer = host.request(method, json!({"threadId": id, "sessionId": id}));
+        assert!(answer["error"].is_object(), "{answer}");
+    }
+    let id = "946eb560-6418-43cd-9ef6-bcc9e89e14ba";
+    let claude = |flag| sandbox.agent(FakeClaude).args([flag, id]).run();
+    claude("--session-id").success();
+    let result = claude("--resume").exits(1).line("result");
+    assert_eq!(result["startup_failure_reason"], "resume_target_not_found");
+}
