@@ -61,7 +61,7 @@ pub struct Process {
     pub program: OsString,
     /// Its arguments.
     pub args: Vec<OsString>,
-    /// Its working directory.
+    /// Its working directory. A relative one is taken from `/`, where the keeper runs.
     pub cwd: PathBuf,
     /// Variables to set over the environment that the keeper holds.
     pub set: Vec<(OsString, OsString)>,
