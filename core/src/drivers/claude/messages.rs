@@ -1,0 +1,101 @@
+//! What the model says, and what Claude Code says beside it.
+
+use serde_json::Value;
+
+use super::{
+    frame::Fields,
+    state::{State, mark_saved},
+};
+use crate::{
+    driver::Step,
+    event::{Body, SlashCommand, ToolStatus},
+};
+
+impl State {
+    /// Takes whole blocks of a message. On the main thread, deltas have gone before.
+    pub(super) fn assistant(&mut self, frame: &Value, step: &mut Step<'_>) {
+        let speaker = speaker(frame, step);
+        let speaker = speaker.as_deref();
+        let message = &frame["message"];
+        // The output of a slash command is synthetic too, but it is what the prompt asked for.
+        let is_command_output = frame["local_command_source"].is_string();
+        let is_api_error = frame["is_api_error_message"] == true;
+        if is_api_error && speaker.is_none() {
+            // The `result` repeats its text.
+            return self.turns.note_error(frame.text("error"));
+        }
+        if is_api_error || (message["model"] == "<synthetic>" && !is_command_output) {
+            for message in message.list("content").iter().filter_map(|block| block.owned("text")) {
+                step.emit(speaker, Body::Warning { message, source: None });
+            }
+            return;
+        }
+        if speaker.is_none() && !is_command_output && self.opening.is_none() {
+            mark_saved(step);
+            self.meter.note_context(&message["usage"]);
+            if let Some(uuid) = frame.id("uuid") {
+                step.bookmark(uuid);
+            }
+        }
+        for block in message.list("content") {
+            match block.text("type").unwrap_or_default() {
+                "text" => {
+                    if let Some(text) = block.owned("text") {
+                        step.emit(speaker, Body::AssistantMessage { text });
+                    }
+                }
+                "thinking" | "redacted_thinking" => {
+                    let text = block.owned("thinking").unwrap_or_default();
+                    step.emit(speaker, Body::Reasoning { redacted: text.is_empty(), text });
+                }
+                "tool_use" => self.calls.begin(speaker, block, step),
+                _ => {}
+            }
+        }
+    }
+}
+
+/// The subagent that a frame comes from. One that names only its parent's call is never the main thread's.
+pub(super) fn speaker(frame: &Value, step: &Step<'_>) -> Option<String> {
+    let by_call = || {
+        let call = frame.id("parent_tool_use_id")?;
+        let spawned = step.subagents().values().find(|known| known.facts.spawn_call_id.as_deref() == Some(call));
+        Some(spawned.map_or(call, |subagent| &subagent.subagent_id))
+    };
+    frame.id("agent_id").or_else(by_call).map(str::to_owned)
+}
+
+/// Takes a `system` frame that needs no state.
+pub(super) fn notice(frame: &Value, step: &mut Step<'_>) {
+    let compaction = |status, tokens_before| Body::Compaction { status, tokens_before };
+    match frame.text("subtype").unwrap_or_default() {
+        "status" if frame["status"] == "compacting" => step.emit(None, compaction(ToolStatus::InProgress, None)),
+        "status" if frame["compact_result"] == "failed" => step.emit(None, compaction(ToolStatus::Failed, None)),
+        "compact_boundary" => {
+            step.emit(None, compaction(ToolStatus::Completed, frame["compact_metadata"]["pre_tokens"].as_u64()));
+        }
+        "commands_changed" => report_commands(frame, step),
+        "api_retry" => {
+            let cause = frame["error_status"].as_u64().map_or("no response".to_owned(), |code| format!("HTTP {code}"));
+            let [attempt, limit] = ["attempt", "max_retries"].map(|key| frame[key].as_u64().unwrap_or(1));
+            step.warn(format!("Claude Code's API request failed ({cause}); retry {attempt} of {limit}"));
+        }
+        "informational" => {
+            if let Some(text) = frame.text("content") {
+                step.warn(text);
+            }
+        }
+        "model_fallback" => {
+            step.warn(format!("Claude Code fell back to {}", frame.text("fallback_model").unwrap_or("another model")));
+        }
+        _ => {}
+    }
+}
+
+pub(super) fn report_commands(holder: &Value, step: &mut Step<'_>) {
+    let Some(commands) = holder["commands"].as_array() else { return };
+    let command = |command: &Value| {
+        Some(SlashCommand { name: command.owned("name")?, description: command.owned("description") })
+    };
+    step.emit(None, Body::CommandsUpdate { commands: commands.iter().filter_map(command).collect() });
+}

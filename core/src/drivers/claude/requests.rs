@@ -1,0 +1,125 @@
+//! Claude Code's requests to the host: permissions and questions.
+
+use serde_json::{Map, Value, json};
+
+use super::{frame::Fields, messages, tools};
+use crate::{
+    driver::{Ask, Step},
+    event::{Action, Answer, Body, Decision, Question, QuestionOption, Scope},
+};
+
+const ALLOW: &str = "allow";
+const ALLOW_FOR_SESSION: &str = "allow-session";
+const DENY: &str = "deny";
+
+pub(super) fn key(frame: &Value) -> String {
+    frame["request_id"].to_string()
+}
+
+pub(super) fn ask(frame: &Value, step: &mut Step<'_>) {
+    let (id, request) = (&frame["request_id"], &frame["request"]);
+    if request["subtype"] != "can_use_tool" {
+        let response = json!({ "subtype": "error", "request_id": id, "error": "The host does not take this request" });
+        return step.write(&json!({ "type": "control_response", "response": response }));
+    }
+    let input = &request["input"];
+    // Nobody may be asked to allow what they cannot be shown.
+    let (Some(name), true) = (request.text("tool_name"), input.is_object()) else {
+        step.warn("Claude Code asked for a permission that cannot be read, and was denied");
+        return respond(id, denial("The host cannot read this request"), step);
+    };
+    let ask = Ask { key: key(frame), speaker: messages::speaker(request, step), ..Ask::default() };
+    let questions = if name == "AskUserQuestion" { questions(input) } else { Vec::new() };
+    if !questions.is_empty() {
+        let message = questions.iter().map(|question| question.question.as_str()).collect::<Vec<_>>().join("\n");
+        return step.ask(Ask { memo: json!({ "id": id, "input": input }), message, questions, ..ask });
+    }
+
+    let call = tools::card(request.text("tool_use_id").unwrap_or_default(), name, input);
+    let message = call.title.as_ref().map_or_else(|| name.to_owned(), |title| format!("{name}: {title}"));
+    let (for_session, updates) = session_offer(request).unzip();
+    let allow = Action::new(ALLOW, "Allow once", Decision::Allow, Some(Scope::Once));
+    let deny = Action::new(DENY, "Deny", Decision::Deny, Some(Scope::Once));
+    let actions = [Some(allow), for_session, Some(deny)].into_iter().flatten().collect();
+    let memo = json!({ "id": id, "updates": updates });
+    step.ask(Ask { memo, message, actions, tool_call: Some(Box::new(call)), ..ask });
+}
+
+/// The narrowest of Claude Code's suggestions. As offered, they would be written to a settings file.
+fn session_offer(request: &Value) -> Option<(Action, Value)> {
+    let action = |label: &str, description: String| Action {
+        description: Some(description),
+        ..Action::new(ALLOW_FOR_SESSION, label, Decision::Allow, Some(Scope::Session))
+    };
+    let suggestions = request.list("permission_suggestions");
+    let allows = |suggestion: &&Value| suggestion["type"] == "addRules" && suggestion["behavior"] == "allow";
+    let rules: Vec<&Value> = suggestions.iter().filter(allows).flat_map(|allowed| allowed.list("rules")).collect();
+    if !rules.is_empty() {
+        let spell = |rule: &&Value| {
+            let tool = rule.text("toolName")?;
+            Some(rule.text("ruleContent").map_or(tool.to_owned(), |content| format!("{tool}({content})")))
+        };
+        let spelled = rules.iter().map(spell).collect::<Option<Vec<_>>>()?.join(", ");
+        let update = json!([{ "type": "addRules", "rules": rules, "behavior": "allow", "destination": "session" }]);
+        return Some((action("Allow for this session", format!("Allows {spelled}")), update));
+    }
+    suggestions.iter().find(|suggestion| suggestion["type"] == "setMode" && suggestion["mode"] == "acceptEdits")?;
+    let update = json!([{ "type": "setMode", "mode": "acceptEdits", "destination": "session" }]);
+    Some((action("Allow all edits for this session", "Switches to the mode acceptEdits".to_owned()), update))
+}
+
+/// Claude Code gives neither questions nor options an id, so they are numbered from 1.
+fn questions(input: &Value) -> Vec<Question> {
+    let option = |(option, number): (&Value, u64)| {
+        let (label, description) = (option.owned("label")?, option.owned("description"));
+        Some(QuestionOption { id: format!("o{number}"), label, description })
+    };
+    let question = |(question, number): (&Value, u64)| {
+        Some(Question {
+            id: format!("q{number}"),
+            question: question.owned("question")?,
+            header: question.owned("header"),
+            options: question.list("options").iter().zip(1..).filter_map(option).collect(),
+            multi_select: question["multiSelect"] == true,
+            options_only: false,
+        })
+    };
+    input.list("questions").iter().zip(1..).filter_map(question).collect()
+}
+
+pub(super) fn answer(memo: &Value, answer: Option<&Answer>, step: &mut Step<'_>) {
+    let response = match answer {
+        Some(Answer::Action { action_id, message, .. }) => match action_id.as_str() {
+            ALLOW => json!({ "behavior": "allow" }),
+            ALLOW_FOR_SESSION => json!({ "behavior": "allow", "updatedPermissions": memo["updates"] }),
+            _ => denial(message.as_deref().filter(|text| !text.is_empty()).unwrap_or("The user denied this")),
+        },
+        Some(Answer::Answers { answers }) => {
+            let answered = |asked: Question| Some((asked.question, answers.get(&asked.id)?.join(", ").into()));
+            let answers: Map<String, Value> = questions(&memo["input"]).into_iter().filter_map(answered).collect();
+            let mut input = memo["input"].as_object().cloned().unwrap_or_default();
+            input.insert("answers".into(), answers.into());
+            json!({ "behavior": "allow", "updatedInput": input })
+        }
+        Some(Answer::Decline) => denial("The user declined to answer"),
+        None => denial("The request was cancelled"),
+    };
+    respond(&memo["id"], response, step);
+}
+
+fn denial(message: &str) -> Value {
+    json!({ "behavior": "deny", "message": message })
+}
+
+fn respond(id: &Value, response: Value, step: &mut Step<'_>) {
+    let response = json!({ "subtype": "success", "request_id": id, "response": response });
+    step.write(&json!({ "type": "control_response", "response": response }));
+}
+
+/// A rule or the mode refused a call, so nobody was asked.
+pub(super) fn report_denial(frame: &Value, step: &mut Step<'_>) {
+    let call = frame.text("tool_use_id").zip(frame.text("tool_name"));
+    let tool_call = call.map(|(id, name)| Box::new(tools::card(id, name, &Value::Null)));
+    let speaker = messages::speaker(frame, step);
+    step.emit(speaker.as_deref(), Body::PermissionAuto { tool_call, option_id: None, decision: Decision::Deny });
+}

@@ -1,0 +1,170 @@
+//! What the driver remembers, and which part of it takes each input.
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    Claude,
+    control::Controls,
+    frame::{self, Fields, Frame},
+    launch::Opening,
+    messages, requests,
+    tasks::Tasks,
+    tools::Calls,
+    turn::Turns,
+    usage::{self, Meter},
+};
+use crate::{
+    driver::{Input, Step},
+    event::Body,
+};
+
+/// What the driver remembers during one launch of Claude Code.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[allow(unreachable_pub, reason = "the driver trait names it")]
+pub struct State {
+    /// Present until the handshake is over.
+    pub(super) opening: Option<Opening>,
+    pub(super) controls: Controls,
+    pub(super) turns: Turns,
+    pub(super) calls: Calls,
+    pub(super) tasks: Tasks,
+    pub(super) meter: Meter,
+    /// The model and the mode last reported. Every turn repeats them.
+    model: Option<String>,
+    mode: Option<String>,
+    warned_of_fast_mode: bool,
+}
+
+impl State {
+    pub(super) fn new(opening: Opening) -> Self {
+        Self { opening: Some(opening), ..Self::default() }
+    }
+
+    pub(super) fn handle(&mut self, options: &Claude, input: Input<'_>, step: &mut Step<'_>) {
+        match input {
+            Input::Frame(line) => match frame::parse(line) {
+                Frame::Text(text) => step.say(None, text),
+                Frame::Thinking(text) => step.think(None, text),
+                Frame::OtherStreamEvent => {}
+                Frame::Whole(frame) => self.frame(&frame, step),
+                Frame::Unreadable => step.unreadable(),
+            },
+            Input::Start => self.begin_handshake(options, step),
+            Input::Prompt(message) | Input::Steer(message) => self.turns.send(message, step),
+            Input::Interrupt => self.controls.interrupt(step),
+            Input::Answer { memo, answer } => requests::answer(memo, answer, step),
+            Input::Operation(id, operation) => self.operate(options, id, operation, step),
+            Input::Tick | Input::Http { .. } | Input::Reattached | Input::Exited { .. } => {}
+        }
+    }
+
+    fn frame(&mut self, frame: &Value, step: &mut Step<'_>) {
+        match frame.text("type").unwrap_or_default() {
+            "assistant" => self.assistant(frame, step),
+            "user" => self.tool_results(frame, step),
+            "system" => self.system(frame, step),
+            "result" if self.opening.is_some() => self.refuse_opening(frame, step),
+            "result" if self.turns.expects(frame) => {
+                self.meter.report(frame, self.model.as_deref(), step);
+                self.calls.forget(None);
+                self.turns.result(frame, step);
+            }
+            "command_lifecycle" => self.turns.lifecycle(frame, step),
+            "control_request" => requests::ask(frame, step),
+            "control_cancel_request" => step.withdraw(requests::key(frame)),
+            "control_response" => self.control_response(&frame["response"], step),
+            "rate_limit_event" => usage::report_limits(&frame["rate_limit_info"], step),
+            _ => {}
+        }
+    }
+
+    fn system(&mut self, frame: &Value, step: &mut Step<'_>) {
+        match frame.text("subtype").unwrap_or_default() {
+            "init" if self.opening.is_none() => self.init(frame, step),
+            "status" => {
+                self.note_mode(frame.id("permissionMode"), step);
+                messages::notice(frame, step);
+            }
+            "session_state_changed" if frame["state"] == "idle" => self.turns.rest(step),
+            "permission_denied" => requests::report_denial(frame, step),
+            "task_started" => self.tasks.started(frame, step),
+            "task_progress" | "task_updated" => self.tasks.changed(frame, step),
+            "task_notification" => {
+                self.tasks.ended(frame, step);
+                if let Some(id) = frame.id("task_id") {
+                    self.calls.forget(Some(id));
+                }
+            }
+            _ => messages::notice(frame, step),
+        }
+    }
+
+    /// Opens each of Claude Code's turns.
+    fn init(&mut self, frame: &Value, step: &mut Step<'_>) {
+        self.turns.begin(step);
+        // `/clear` goes on under another id.
+        if let Some(id) = frame.id("session_id") {
+            step.conversation().id = Some(id.to_owned());
+        }
+        if let Some(model) = frame.id("model").filter(|model| self.model.as_deref() != Some(model)) {
+            self.model = Some(model.to_owned());
+            step.emit(None, Body::SessionInfo { title: None, model: self.model.clone() });
+        }
+        self.note_mode(frame.id("permissionMode"), step);
+
+        let wants_fast_mode = step.setup().configuration.service_tier.as_deref() == Some("fast");
+        let lacks_fast_mode = wants_fast_mode && frame["fast_mode_state"] == "off";
+        if lacks_fast_mode && !self.warned_of_fast_mode {
+            step.warn("Claude Code keeps fast mode off: it needs a model and an account that have it");
+        }
+        self.warned_of_fast_mode = lacks_fast_mode;
+    }
+
+    pub(super) fn note_mode(&mut self, mode: Option<&str>, step: &mut Step<'_>) {
+        if let Some(mode) = mode.filter(|mode| self.mode.as_deref() != Some(mode)) {
+            self.mode = Some(mode.to_owned());
+            step.emit(None, Body::ModeUpdate { mode: mode.to_owned() });
+        }
+    }
+}
+
+/// Notes that the conversation is on Claude Code's disk.
+pub(super) fn mark_saved(step: &mut Step<'_>) {
+    let conversation = step.conversation();
+    conversation.saved = true;
+    conversation.fork_of = None;
+}
+
+/// Things by id that wait for Claude Code. If it never settles them, the oldest make room.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Open<T>(VecDeque<(String, T)>);
+
+impl<T> Default for Open<T> {
+    fn default() -> Self {
+        Self(VecDeque::new())
+    }
+}
+
+impl<T> Open<T> {
+    const LIMIT: usize = 512;
+
+    pub(super) fn insert(&mut self, id: &str, value: T) {
+        self.remove(id);
+        if self.0.len() == Self::LIMIT {
+            self.0.pop_front();
+        }
+        self.0.push_back((id.to_owned(), value));
+    }
+
+    pub(super) fn remove(&mut self, id: &str) -> Option<T> {
+        let index = self.0.iter().position(|(key, _)| key == id)?;
+        self.0.remove(index).map(|(_, value)| value)
+    }
+
+    pub(super) fn retain(&mut self, keep: impl Fn(&T) -> bool) {
+        self.0.retain(|(_, value)| keep(value));
+    }
+}
