@@ -4,12 +4,14 @@
 //! a link where we are about to write. [`PrivateDir`] follows no link below its root and trusts
 //! nothing that belongs to another user.
 
+mod antigravity;
 mod dir;
 mod error;
 mod file;
 mod lock;
 mod socket;
 
+pub use antigravity::prepare_antigravity_home;
 pub use dir::PrivateDir;
 pub use error::Error;
 pub use lock::Lock;

@@ -1,0 +1,69 @@
+//! The shadow HOME that Antigravity runs in.
+
+use std::{
+    fs::{self, DirBuilder},
+    io,
+    os::unix::fs::DirBuilderExt,
+    path::Path,
+};
+
+use crate::{
+    dir::{PrivateDir, if_present},
+    error::{At, Error},
+};
+
+const CLI_DIRECTORY: &str = "antigravity-cli";
+
+/// Makes `shadow` a HOME that mirrors `user_home`. Run it before each launch.
+///
+/// Antigravity finds its configuration only through `HOME`, and its commands inherit that variable.
+/// So `.gemini`, `.gemini/config` and `.gemini/config/plugins` are real directories, with room for
+/// what belongs to one session, and every other entry is a link to the user's.
+///
+/// The only change to `user_home` is that `.gemini/antigravity-cli` is created if it is missing:
+/// the login and the conversations live there, and must outlast the shadow.
+pub fn prepare_antigravity_home(shadow: &PrivateDir, user_home: &Path) -> Result<(), Error> {
+    let user_home = user_home.canonicalize().at(user_home)?;
+    let user_gemini = user_home.join(".gemini");
+    let resolved_gemini = if_present(user_gemini.canonicalize().at(&user_gemini))?;
+    if user_home.starts_with(shadow.path()) || resolved_gemini.is_some_and(|path| shadow.path().starts_with(path)) {
+        let reason = "a shadow HOME must not hold the real one, or lie in its .gemini";
+        return Err(Error::Unsafe { path: shadow.path().to_owned(), reason });
+    }
+    let gemini = shadow.child(".gemini")?;
+    let config = gemini.child("config")?;
+    let plugins = config.child("plugins")?;
+
+    let user_cli = user_gemini.join(CLI_DIRECTORY);
+    DirBuilder::new().recursive(true).mode(0o700).create(&user_cli).at(&user_cli)?;
+    gemini.symlink(CLI_DIRECTORY, &user_cli)?;
+
+    mirror(shadow, &user_home)?;
+    mirror(&gemini, &user_gemini)?;
+    mirror(&config, &user_gemini.join("config"))?;
+    mirror(&plugins, &user_gemini.join("config/plugins"))
+}
+
+/// Links each entry of `source`, and drops the links whose entry has gone. Real files and
+/// directories stay: they are ours, or the agent's work.
+fn mirror(shadow: &PrivateDir, source: &Path) -> Result<(), Error> {
+    for name in shadow.names()? {
+        let original = source.join(&name);
+        let is_ours = fs::read_link(shadow.path().join(&name)).is_ok_and(|target| target == original);
+        if is_ours && original.symlink_metadata().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
+            shadow.remove(&name)?;
+        }
+    }
+    for entry in if_present(fs::read_dir(source).at(source))?.into_iter().flatten() {
+        let entry = entry.at(source)?;
+        let Ok(name) = entry.file_name().into_string() else { continue };
+        let is_in_place = match fs::read_link(shadow.path().join(&name)) {
+            Ok(target) => target == entry.path(),
+            Err(error) => error.kind() == io::ErrorKind::InvalidInput,
+        };
+        if !is_in_place {
+            shadow.symlink(&name, &entry.path())?;
+        }
+    }
+    Ok(())
+}
