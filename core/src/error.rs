@@ -61,6 +61,8 @@ pub enum ErrorCode {
     InvalidWorkdir,
     /// The auth profile is unknown, or belongs to another agent.
     InvalidAuthProfile,
+    /// The cursor is of another list, filter or state directory.
+    InvalidCursor,
     /// No agent of that name is registered.
     UnknownAgent,
     /// The agent cannot do that. Nothing was changed.

@@ -1,12 +1,32 @@
 //! Coding-agent sessions that survive the death of their host.
-#![allow(dead_code, unused_imports)]
+//!
+//! Call [`dispatch`] first in `main`, [open](Core::open) a [`Core`] on a state directory, and ask its
+//! [`Api`] for sessions. A [`Client`] offers the same API from another process.
 
+mod api;
+mod coordinator;
 pub mod driver;
 pub mod drivers;
+mod embed;
 mod error;
 pub mod event;
+mod handle;
 mod id;
+mod model;
 mod prompt;
+mod session;
 mod settings;
+mod state_dir;
+mod store;
 
-pub use self::{driver::Agent, error::*, id::*, prompt::*, settings::*};
+pub use self::{
+    coordinator::{Client, Coordinator, CoordinatorInfo},
+    driver::Agent,
+    embed::{Core, CoreBuilder, dispatch},
+    error::*,
+    handle::*,
+    id::*,
+    model::*,
+    prompt::*,
+    settings::*,
+};

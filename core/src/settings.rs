@@ -43,19 +43,18 @@ impl Configuration {
             ("reasoning effort", &self.reasoning_effort),
             ("service tier", &self.service_tier),
         ];
-        for (name, value) in fields {
-            let Some(value) = value else { continue };
-            // A leading dash would be read as a flag where the value travels in argv.
-            if value.trim().is_empty()
-                || value.len() > 512
-                || value.starts_with('-')
-                || value.contains(char::is_control)
-            {
-                return Err(Error::invalid_input(format!("the {name} must be a name on one line")));
-            }
-        }
-        Ok(())
+        fields
+            .into_iter()
+            .try_for_each(|(what, value)| value.as_deref().map_or(Ok(()), |value| check_name(what, value)))
     }
+}
+
+/// A name that may travel in argv, where a leading dash would be read as a flag.
+pub(crate) fn check_name(what: &str, name: &str) -> Result<()> {
+    if name.trim().is_empty() || name.len() > 512 || name.starts_with('-') || name.contains(char::is_control) {
+        return Err(Error::invalid_input(format!("the {what} must be a name on one line")));
+    }
+    Ok(())
 }
 
 /// A change to a [`Configuration`]. What it does not name stays; `None` returns a value to its default.

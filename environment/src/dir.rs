@@ -14,9 +14,7 @@ use rustix::io::Errno;
 use crate::error::{At, Error};
 use crate::file::is_temporary;
 
-const OPEN_DIRECTORY: OFlags = OFlags::DIRECTORY
-    .union(OFlags::NOFOLLOW)
-    .union(OFlags::CLOEXEC);
+const OPEN_DIRECTORY: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
 
 /// A directory that only our user can enter.
 ///
@@ -97,11 +95,7 @@ impl PrivateDir {
             let problem = format!("{name:?} is not a single path component");
             return Err(io::Error::new(io::ErrorKind::InvalidInput, problem)).at(&self.path);
         }
-        Ok(Entry {
-            parent: self.open()?,
-            name,
-            path: self.path.join(name),
-        })
+        Ok(Entry { parent: self.open()?, name, path: self.path.join(name) })
     }
 
     fn open(&self) -> Result<OwnedFd, Error> {
@@ -116,10 +110,7 @@ impl PrivateDir {
 
     fn descend(&self, entry: Entry<'_>) -> Result<Self, Error> {
         open_directory(entry.parent.as_fd(), entry.name.as_ref(), &entry.path)?;
-        Ok(Self {
-            root: self.root.clone(),
-            path: entry.path,
-        })
+        Ok(Self { root: self.root.clone(), path: entry.path })
     }
 }
 

@@ -86,11 +86,9 @@ fn planted_files_are_refused_and_their_target_is_untouched() {
     fs::hard_link(&victim, dir.path().join("hard")).unwrap();
     let made = Command::new("mkfifo").arg(dir.path().join("fifo")).status();
     assert!(made.unwrap().success());
-    for (name, reason) in [
-        ("soft", "it is a symbolic link"),
-        ("hard", "it is a hard link"),
-        ("fifo", "it is not a regular file"),
-    ] {
+    for (name, reason) in
+        [("soft", "it is a symbolic link"), ("hard", "it is a hard link"), ("fifo", "it is not a regular file")]
+    {
         assert_unsafe(dir.read(name), reason);
         assert_unsafe(dir.write(name, b"x"), reason);
         assert_unsafe(dir.open_file(name), reason);
@@ -123,10 +121,7 @@ fn links_are_replaced_and_removed_but_never_followed() {
     tree.symlink("link", Path::new("nowhere")).unwrap();
     tree.symlink("link", outside.path()).unwrap();
     assert!(tree.path().join("link/kept").exists());
-    assert_unsafe(
-        tree.symlink("deep", dir.path()),
-        "it is not a symbolic link",
-    );
+    assert_unsafe(tree.symlink("deep", dir.path()), "it is not a symbolic link");
     dir.remove("tree").unwrap();
     dir.remove("tree").unwrap();
     assert!(dir.names().unwrap().is_empty());

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::io;
+use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::time::Duration;
 
@@ -20,12 +21,24 @@ pub(crate) const SURVEY_INTERVAL: Duration = Duration::from_millis(50);
 /// How long to wait for a process to die of SIGKILL.
 pub(crate) const KILL_PATIENCE: Duration = Duration::from_secs(10);
 
-/// Marks the process that `command` starts, so that stops and sweeps spare it and all below it.
+/// Sets the process that `command` starts free of this one: it gets a session of its own and no
+/// descriptor but its three streams, and stops and sweeps spare it and all below it.
 ///
 /// Use it for a server that others rely on, such as a coordinator: an agent may be the one that
 /// starts it, and it must outlive that agent. Call it after any `env_clear`.
-pub fn spare_this_process(command: &mut Command) {
+pub fn spare_this_process(command: &mut Command) -> io::Result<()> {
     command.env(SPARE_VARIABLE, "1").env_remove(LAUNCH_VARIABLE);
+    let descriptors = platform::extra_descriptors()?;
+    let leave = move || {
+        for descriptor in &descriptors {
+            // SAFETY: this only sets a flag, and fails for a number that is no longer open.
+            unsafe { libc::fcntl(*descriptor, libc::F_SETFD, libc::FD_CLOEXEC) };
+        }
+        Ok(rustix::process::setsid().map(drop)?)
+    };
+    // SAFETY: between fork and exec it makes system calls only, and allocates nothing.
+    unsafe { command.pre_exec(leave) };
+    Ok(())
 }
 
 /// The processes of one keeper's launches.

@@ -4,7 +4,7 @@
 //! [`Effect`]s and receives [`Record`]s. When the host dies the agent works on, and the next host
 //! attaches at the [`Position`] that the last one had stored.
 //!
-//! `examples/host.rs` is a whole host, and `docs/keeper.md` has the protocol and the journal.
+//! `examples/bare_host.rs` is a whole host, and `docs/keeper.md` has the protocol and the journal.
 
 mod client;
 mod daemon;

@@ -1,6 +1,6 @@
 //! A host that is its own keeper. This program plays the test, the example host, and its keeper.
 
-#[path = "../examples/host.rs"]
+#[path = "../examples/bare_host.rs"]
 mod example;
 
 use std::fs::{self, File};

@@ -19,7 +19,11 @@ use serde_json::Value;
 pub use supermux_environment::PrivateDir;
 
 pub use self::{agent::Agent, capabilities::*, input::*, launch::*, step::*};
-pub(crate) use self::{agent::Running, launch::EnvValue, step::Output};
+pub(crate) use self::{
+    agent::{Link, Running},
+    launch::EnvValue,
+    step::Output,
+};
 use crate::{
     error::{Error, Result},
     event::{Subagent, SubagentActions},

@@ -12,3 +12,23 @@ use crate::driver::Agent;
 pub fn built_in() -> Vec<Agent> {
     [claude::agents(), codex::agents(), acp::agents(), antigravity::agents()].concat()
 }
+
+/// Whether a variable tells a process that it runs inside an agent. When that agent calls supermux,
+/// the new agent is nobody's child, and must not get the variable.
+pub(crate) fn marks_a_parent(name: &str) -> bool {
+    const NAMES: &[&str] = &[
+        "CLAUDECODE",
+        "CLAUDE_CODE_ENTRYPOINT",
+        "CLAUDE_CODE_SESSION_ID",
+        "CLAUDE_CODE_SSE_PORT",
+        "CODEX_SANDBOX",
+        "CODEX_SANDBOX_NETWORK_DISABLED",
+        "CODEX_THREAD_ID",
+        "COPILOT_CLI",
+        "CURSOR_AGENT",
+        "GEMINI_CLI",
+        "OPENCODE",
+        "OPENCODE_PID",
+    ];
+    NAMES.contains(&name) || name.starts_with("SUPERMUX_MCP_")
+}

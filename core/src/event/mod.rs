@@ -1,5 +1,6 @@
 //! The one event stream that every agent's frames become.
 
+mod answer;
 mod request;
 mod state;
 mod subagent;

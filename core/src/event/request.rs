@@ -56,6 +56,11 @@ impl Request {
         }
     }
 
+    pub(crate) fn chosen(&self, answer: &Answer) -> Option<&Action> {
+        let Answer::Action { action_id, .. } = answer else { return None };
+        self.actions.iter().find(|action| action.id == *action_id)
+    }
+
     /// Grants cannot be given for less than a turn; nothing lasting is ever chosen for the user.
     fn narrowest(&self, decision: Decision) -> Option<&Action> {
         let find =

@@ -46,6 +46,13 @@ pub enum TaskState {
     Interrupted,
 }
 
+impl SessionState {
+    /// Whether it takes prompts without being resumed.
+    pub fn is_open(self) -> bool {
+        !matches!(self, Self::Failed | Self::Closed)
+    }
+}
+
 impl TaskState {
     /// Whether the task has ended for good.
     pub fn is_terminal(self) -> bool {

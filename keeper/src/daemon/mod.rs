@@ -115,10 +115,7 @@ fn detach() -> io::Result<()> {
 /// A host may have descriptors without close-on-exec, and whoever is at their other end would wait
 /// for as long as the keeper lives.
 fn close_inherited_descriptors() -> io::Result<()> {
-    let open: Vec<i32> = std::fs::read_dir(platform::DESCRIPTOR_DIRECTORY)?
-        .filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok())
-        .collect();
-    for descriptor in open.into_iter().filter(|&descriptor| descriptor > 2) {
+    for descriptor in platform::extra_descriptors()? {
         // SAFETY: nothing in this process owns a descriptor yet. The listing's own is closed
         // already, and closing it again only fails.
         unsafe { libc::close(descriptor) };

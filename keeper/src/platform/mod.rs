@@ -19,3 +19,10 @@ pub(crate) struct ProcessInfo {
     pub(crate) parent: i32,
     pub(crate) is_zombie: bool,
 }
+
+/// This process's open descriptors but for the three streams. The listing's own is among them.
+pub(crate) fn extra_descriptors() -> std::io::Result<Vec<i32>> {
+    let open =
+        std::fs::read_dir(DESCRIPTOR_DIRECTORY)?.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    Ok(open.filter(|descriptor| *descriptor > 2).collect())
+}

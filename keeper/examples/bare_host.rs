@@ -1,7 +1,7 @@
 //! A host that is its own keeper. It runs a shell command behind one, and prints the output.
 //!
 //! ```sh
-//! cargo run --example host -- /tmp/state 'for n in $(seq 30); do echo $n; sleep 1; done'
+//! cargo run --example bare_host -- /tmp/state 'for n in $(seq 30); do echo $n; sleep 1; done'
 //! ```
 //!
 //! Kill it and run it again: it finds the same shell, and replays from the start.

@@ -1,0 +1,112 @@
+//! What all new sessions go through.
+
+use std::sync::Arc;
+
+use super::sessions::check_metadata;
+use crate::{
+    driver::Conversation,
+    error::{Error, ErrorCode, Result},
+    event::SessionState,
+    id::SessionId,
+    model::{Environment, NewSession, SessionSnapshot, now_ms},
+    session::{Command, Engine, Job, Key, Letter, Outcome, SessionRecord, check_workdir},
+};
+
+pub(super) struct Creation {
+    pub(super) id: SessionId,
+    /// An error here gives way to what was answered under the key before, when the input was good.
+    pub(super) record: Result<SessionRecord>,
+    pub(super) key: Option<Key>,
+    pub(super) environment: Option<Environment>,
+}
+
+impl Creation {
+    pub(super) async fn submit(self, engine: &Engine, first: Command) -> Result<Outcome> {
+        let Self { id, record, key, environment } = self;
+        match record {
+            Ok(record) => {
+                let letter = Letter::from(Job::Create(Box::new(record), first));
+                engine.submit(&id, letter.with_key(key).with_environment(environment)).await
+            }
+            Err(error) => engine.stored_outcome(&id, key.as_ref()).await?.unwrap_or(Err(error)),
+        }
+    }
+}
+
+/// Creates a session and starts its agent. If that fails, nothing of the session is left.
+pub(super) async fn launch(engine: &Arc<Engine>, creation: Creation) -> Result<SessionSnapshot> {
+    let create = async move |engine: Arc<Engine>| {
+        let id = creation.id.clone();
+        creation.submit(&engine, Command::Resume { configuration: None, permissions: None }).await?;
+        let outcome = started(&engine, &id).await?;
+        // A task that someone has sent meanwhile is a reason to keep it.
+        if outcome.is_err() && engine.snapshot(&id).await?.newest_task_id.is_none() {
+            engine.discard(&id).await?;
+        }
+        outcome
+    };
+    engine.to_the_end(create).await
+}
+
+/// The inner error is the agent's failure to start; the outer one says nothing about the agent.
+pub(super) async fn started(engine: &Engine, id: &SessionId) -> Result<Result<SessionSnapshot>> {
+    let snapshot = engine.wait_until(id, |now| now.state != SessionState::Starting && !now.reopening).await?;
+    match (snapshot.state, &snapshot.error) {
+        (_, Some(error)) => Ok(Err(error.clone())),
+        (SessionState::Closed, _) => Err(Error::new(ErrorCode::SessionClosed, format!("session {id} was shut down"))),
+        _ => Ok(Ok(snapshot)),
+    }
+}
+
+/// Checks all that can be checked before anything is stored or launched.
+pub(super) fn new_record(engine: &Engine, id: &SessionId, session: NewSession) -> Result<SessionRecord> {
+    let NewSession { agent, cwd, command, configuration, permissions, approve, auth_profile, group, metadata, .. } =
+        session;
+    let binding = engine.services.bind(id, &agent, auth_profile.as_deref())?;
+    let cwd = check_workdir(&cwd, engine.services.state.path(), session.allow_state_in_cwd)?;
+    let words = command.as_ref().unwrap_or(&binding.agent.command);
+    if binding.agent.link.is_none() && words.first().is_none_or(String::is_empty) {
+        return Err(Error::invalid_input(format!("the agent {agent} needs a command (--command)")));
+    }
+    if words.iter().any(|word| word.contains('\0')) || words.iter().map(String::len).sum::<usize>() > 128 << 10 {
+        return Err(Error::invalid_input("a command has no NUL, and at most 128 KiB"));
+    }
+    if group.as_ref().is_some_and(|group| group.is_empty() || group.len() > 256) {
+        return Err(Error::invalid_input("a group's name has 1 to 256 bytes"));
+    }
+    check_metadata(&metadata)?;
+    binding.check_configuration(&configuration)?;
+    let snapshot = SessionSnapshot {
+        session_id: id.clone(),
+        agent,
+        state: SessionState::Closed,
+        cwd,
+        keeper_pid: None,
+        agent_pid: None,
+        agent_session_id: None,
+        protocol: binding.agent.description.protocol.to_owned(),
+        detached: false,
+        reopening: false,
+        error: None,
+        turn_id: None,
+        active_task_id: None,
+        newest_task_id: None,
+        queued: Vec::new(),
+        pause: None,
+        pending_requests: 0,
+        capabilities: binding.agent.capabilities().clone(),
+        command,
+        configuration,
+        permissions: binding.permissions_under(approve, permissions)?,
+        approve,
+        auth_profile,
+        group,
+        metadata,
+        created_at: now_ms(),
+        updated_at: 0,
+        revision: 0,
+        seq: 0,
+    };
+    let (conversation, allow_state_in_cwd) = (Conversation::default(), session.allow_state_in_cwd);
+    Ok(SessionRecord { snapshot, conversation, bookmark: None, allow_state_in_cwd, auth_only: false, adopted: false })
+}

@@ -1,0 +1,159 @@
+//! Pages of events. They are spliced from the stored lines, and never parsed here.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{json, value::RawValue};
+
+use super::Method;
+use crate::{
+    error::{Error, ErrorCode, Result},
+    event::Native,
+    id::SessionId,
+    model::{EventQuery, now_ms},
+    session::{Engine, Life, SessionRecord, Slot, not_found},
+    store::{self, Batch, to_json},
+};
+
+/// The next events of a session. With `follow` it waits until there is one, or the session is closed.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct ReadEvents {
+    pub(crate) session_id: SessionId,
+    #[serde(default)]
+    pub(crate) query: EventQuery,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct EventPage {
+    pub(crate) events: Box<RawValue>,
+    /// The `after` of the next call.
+    pub(crate) cursor: u64,
+    /// The session's newest event.
+    pub(crate) newest: u64,
+    /// None will come after that, unless the session is resumed.
+    pub(crate) closed: bool,
+}
+
+impl Method for ReadEvents {
+    const NAME: &str = "events.read";
+    type Output = EventPage;
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<EventPage> {
+        let Self { session_id: id, query } = &self;
+        if !query.follow {
+            return stored_page(engine, id, *query).await;
+        }
+        let probe = |slot: Arc<Slot>| async move {
+            if let Some(batches) = slot.recent_after(query.after).filter(|_| !query.native) {
+                let mut events = Splice::default();
+                batches.iter().for_each(|batch| events.add(batch, query.after, None));
+                let cursor = batches.last().map_or(query.after, |batch| batch.last_seq);
+                return Ok(Some(EventPage { events: events.finish()?, cursor, newest: cursor, closed: false }));
+            }
+            Ok(Some(stored_page(engine, id, *query).await?).filter(|page| page.closed || page.cursor > query.after))
+        };
+        engine.observe(id, true, probe).await
+    }
+}
+
+async fn stored_page(engine: &Engine, id: &SessionId, query: EventQuery) -> Result<EventPage> {
+    let (id, after) = (id.clone(), query.after);
+    let read = engine.services.store.read(move |store| {
+        let (record, newest) = store.session::<SessionRecord>(&id)?.ok_or_else(|| not_found(&id))?;
+        let (session, batches) = (record.snapshot, store.events(&id, after, query.native)?);
+        let mut events = Splice::default();
+        let missing = batches.first().map_or(newest, |batch| batch.first_seq - 1);
+        if missing > after {
+            let gap = json!({"sessionId": id, "agent": session.agent, "seq": missing, "ts": now_ms(), "kind": "gap", "from": after + 1});
+            events.push(&gap.to_string());
+        }
+        batches.iter().for_each(|batch| events.add(batch, after, query.native.then_some(&session.protocol)));
+        let cursor = batches.last().map_or(after.max(newest), |batch| batch.last_seq);
+        Ok(EventPage { events: events.finish()?, cursor, newest, closed: !session.state.is_open() })
+    });
+    read.await
+}
+
+/// The next events of all sessions, in the order of their commits. It waits until there is one.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct AllEvents {
+    /// Without it, no event is given, only the cursor of the present.
+    pub(crate) after: Option<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) struct AllEventsPage {
+    pub(crate) events: Box<RawValue>,
+    /// The `after` of the next call.
+    pub(crate) cursor: u64,
+}
+
+impl Method for AllEvents {
+    const NAME: &str = "events.all";
+    type Output = AllEventsPage;
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<AllEventsPage> {
+        let (services, mut events) = (&engine.services, Splice::default());
+        let Some(after) = self.after else {
+            let cursor = services.store.read(|store| store.newest_key("events")).await?;
+            return Ok(AllEventsPage { events: events.finish()?, cursor });
+        };
+        let mut commits = services.any_events.subscribe();
+        loop {
+            let was_closed = *services.life.borrow() == Life::Closed;
+            if let (batches, Some(cursor)) = services.store.read(move |store| store.all_events(after)).await? {
+                batches.iter().for_each(|batch| events.add(batch, 0, None));
+                return Ok(AllEventsPage { events: events.finish()?, cursor });
+            }
+            if was_closed {
+                return Err(store::closed());
+            }
+            tokio::select! {
+                _ = commits.changed() => {}
+                () = services.closed() => {}
+            }
+        }
+    }
+}
+
+/// A JSON array in the making.
+#[derive(Default)]
+struct Splice(String);
+
+impl Splice {
+    fn push(&mut self, json: &str) {
+        self.0.push(if self.0.is_empty() { '[' } else { ',' });
+        self.0.push_str(json);
+    }
+
+    /// With a `protocol`, each event gets its native frame.
+    fn add(&mut self, batch: &Batch, after: u64, protocol: Option<&str>) {
+        self.0.reserve(batch.lines.len() + 2);
+        for (line, frame) in batch.after(after) {
+            self.push(line);
+            if let Some(protocol) = protocol {
+                self.0.pop();
+                self.0.extend([",\"native\":", &native(protocol, frame), "}"]);
+            }
+        }
+    }
+
+    fn finish(mut self) -> Result<Box<RawValue>> {
+        self.0.push_str(if self.0.is_empty() { "[]" } else { "]" });
+        RawValue::from_string(self.0)
+            .map_err(|_| Error::new(ErrorCode::InvalidSessionRecord, "a stored event is damaged"))
+    }
+}
+
+fn native(protocol: &str, frame: Option<&str>) -> String {
+    let Some(frame) = frame else { return json!({"protocol": "core", "payload": null}).to_string() };
+    // A line that only began like JSON, or is nested too deeply for a reader, is given as text.
+    let payload = match serde_json::from_str::<serde_json::Value>(&format!("[[[[{frame}]]]]")) {
+        Ok(mut wrapped) => wrapped[0][0][0][0].take(),
+        Err(_) => frame.into(),
+    };
+    let method = payload["method"].as_str().map(str::to_owned);
+    to_json(&Native { protocol: protocol.to_owned(), method, payload })
+}

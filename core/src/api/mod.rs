@@ -1,0 +1,122 @@
+//! Every call that a host answers, as one type each. Handles run them directly or send them over a
+//! socket, so an embedded core and a client cannot differ.
+
+mod agents;
+mod controls;
+mod creation;
+mod events;
+mod keys;
+mod opening;
+mod paging;
+mod requests;
+mod sessions;
+mod subagents;
+mod tasks;
+
+use std::sync::Arc;
+
+use futures_util::future::BoxFuture;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::value::RawValue;
+
+pub(crate) use self::{
+    agents::*, controls::*, events::*, opening::*, requests::*, sessions::*, subagents::*, tasks::*,
+};
+use crate::{
+    error::{Error, ErrorCode, Result},
+    session::Engine,
+};
+
+/// One call with its parameters. It may be dropped at any point, and may be repeated after a crash.
+pub(crate) trait Method: Serialize + DeserializeOwned + Send + 'static {
+    /// Its name in the protocol.
+    const NAME: &'static str;
+    type Output: Serialize + DeserializeOwned + Send + 'static;
+
+    fn run(self, engine: &Arc<Engine>) -> impl Future<Output = Result<Self::Output>> + Send;
+
+    /// Adds what a host in another process needs: the caller's environment, and a key that makes
+    /// repeating the call safe.
+    fn leave_process(&mut self) {}
+
+    /// What an error means when an earlier attempt may have had its effect.
+    fn repeated(error: Error) -> Result<Self::Output> {
+        Err(error)
+    }
+}
+
+macro_rules! methods {
+    ($($method:ident),* $(,)?) => {
+        pub(crate) fn call_by_name(engine: Arc<Engine>, name: &str, params: &RawValue) -> Call {
+            match name {
+                $($method::NAME => call::<$method>(engine, params),)*
+                _ => {
+                    let error = Error::new(ErrorCode::UnsupportedOperation, format!("this host has no method {name:.100}"));
+                    Box::pin(async { Err(error) })
+                }
+            }
+        }
+    };
+}
+
+methods![
+    CreateSession,
+    RunSession,
+    AdoptSession,
+    ForkSession,
+    ResumeSession,
+    GetSession,
+    ListSessions,
+    SetMetadata,
+    CloseSession,
+    ForgetSession,
+    InterruptSession,
+    ReleaseQueue,
+    ClearQueue,
+    ConfigureSession,
+    SetPermissions,
+    ReadHistory,
+    SendPrompt,
+    GetTask,
+    GetPrompt,
+    ListTasks,
+    CancelTask,
+    ListRequests,
+    GetRequest,
+    Respond,
+    ReadEvents,
+    AllEvents,
+    ListSubagents,
+    MessageSubagent,
+    StopSubagent,
+    ListAgents,
+    ParsePermissions,
+    ListAuthMethods,
+    LogIn,
+    CloseHost,
+];
+
+type Call = BoxFuture<'static, Result<Box<RawValue>>>;
+
+fn call<M: Method>(engine: Arc<Engine>, params: &RawValue) -> Call {
+    let method = serde_json::from_str::<M>(if params.get() == "null" { "{}" } else { params.get() });
+    Box::pin(async move {
+        let method = method.map_err(|error| Error::invalid_input(format!("the parameters of {}: {error}", M::NAME)))?;
+        encode(&method.run(&engine).await?)
+    })
+}
+
+/// Fails only for a path that is not UTF-8.
+pub(crate) fn encode(value: &impl Serialize) -> Result<Box<RawValue>> {
+    serde_json::value::to_raw_value(value).map_err(|error| Error::invalid_input(error.to_string()))
+}
+
+pub(crate) fn decode<T: DeserializeOwned>(json: &RawValue) -> Result<T> {
+    serde_json::from_str(json.get()).map_err(|error| {
+        Error::new(ErrorCode::CoordinatorIncompatible, format!("the host's answer cannot be read: {error}"))
+    })
+}
+
+fn unexpected<T>(outcome: impl std::fmt::Debug) -> Result<T> {
+    Err(Error::new(ErrorCode::AgentError, format!("the driver gave a reply that does not fit: {outcome:?}")))
+}

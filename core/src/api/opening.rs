@@ -1,0 +1,227 @@
+//! The ways in which a session comes to be, or is opened again.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Method,
+    creation::{Creation, launch, new_record, started},
+    keys, unexpected,
+};
+use crate::{
+    driver::{Conversation, ForkPoint},
+    error::{Error, Result},
+    event::TaskState,
+    id::{SessionId, TaskId},
+    model::{Environment, ForkOptions, NewSession, Receipt, ResumeOptions, SendOptions, SessionSnapshot},
+    prompt::Prompt,
+    session::{Command, Engine, Letter, Outcome, SessionRecord, TaskRecord, busy},
+    settings::check_name,
+};
+
+/// Creates a session and waits until its agent takes prompts.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct CreateSession {
+    pub(crate) session: NewSession,
+    pub(crate) key: Option<String>,
+}
+
+impl Method for CreateSession {
+    const NAME: &str = "sessions.create";
+    type Output = SessionSnapshot;
+
+    async fn run(mut self, engine: &Arc<Engine>) -> Result<SessionSnapshot> {
+        let environment = self.session.environment.take();
+        let key = keys::bind(self.key, Self::NAME, &self.session)?;
+        let id = keys::session_id(self.session.id.clone(), key.as_ref())?;
+        let record = new_record(engine, &id, self.session);
+        launch(engine, Creation { id, record, key, environment }).await
+    }
+
+    fn leave_process(&mut self) {
+        keys::ensure(&mut self.key);
+        self.session.environment.get_or_insert_with(Environment::current);
+    }
+}
+
+/// Stores a session together with its first task.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RunSession {
+    pub(crate) session: NewSession,
+    pub(crate) prompt: Prompt,
+    #[serde(default)]
+    pub(crate) options: SendOptions,
+}
+
+impl Method for RunSession {
+    const NAME: &str = "sessions.run";
+    type Output = Receipt;
+
+    async fn run(mut self, engine: &Arc<Engine>) -> Result<Receipt> {
+        self.prompt.check()?;
+        let environment = self.session.environment.take().or(self.options.environment.take());
+        let key = keys::bind(self.options.key.take(), Self::NAME, &self)?;
+        let id = keys::session_id(self.session.id.clone(), key.as_ref())?;
+        let record = new_record(engine, &id, self.session);
+        let first = Command::Send(self.prompt, SendOptions { resume: true, ..self.options });
+        match (Creation { id, record, key, environment }).submit(engine, first).await? {
+            Outcome::Admitted(receipt) => Ok(receipt),
+            other => unexpected(other),
+        }
+    }
+
+    fn leave_process(&mut self) {
+        keys::ensure(&mut self.options.key);
+        self.session.environment = self.session.environment.take().or(self.options.environment.take());
+        self.session.environment.get_or_insert_with(Environment::current);
+    }
+}
+
+/// Stores a closed session for a conversation that the agent already has.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct AdoptSession {
+    pub(crate) session: NewSession,
+    pub(crate) agent_session_id: String,
+    pub(crate) key: Option<String>,
+}
+
+impl Method for AdoptSession {
+    const NAME: &str = "sessions.adopt";
+    type Output = SessionSnapshot;
+
+    async fn run(mut self, engine: &Arc<Engine>) -> Result<SessionSnapshot> {
+        check_name("conversation's id", &self.agent_session_id)?;
+        self.session.environment = None;
+        let key = keys::bind(self.key.take(), Self::NAME, &self)?;
+        let id = keys::session_id(self.session.id.clone(), key.as_ref())?;
+        let record = new_record(engine, &id, self.session).and_then(|record| {
+            if !record.snapshot.capabilities.resume {
+                return Err(Error::unsupported("take up a conversation"));
+            }
+            let conversation = Conversation { id: Some(self.agent_session_id), saved: true, fork_of: None };
+            Ok(SessionRecord { conversation, adopted: true, ..record })
+        });
+        Creation { id: id.clone(), record, key, environment: None }.submit(engine, Command::Attach).await?;
+        engine.snapshot(&id).await
+    }
+
+    fn leave_process(&mut self) {
+        keys::ensure(&mut self.key);
+    }
+}
+
+/// Creates a session on a copy of another's conversation.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct ForkSession {
+    pub(crate) session_id: SessionId,
+    #[serde(default)]
+    pub(crate) options: ForkOptions,
+    pub(crate) key: Option<String>,
+}
+
+impl Method for ForkSession {
+    const NAME: &str = "sessions.fork";
+    type Output = SessionSnapshot;
+
+    async fn run(mut self, engine: &Arc<Engine>) -> Result<SessionSnapshot> {
+        let environment = self.options.environment.take();
+        let key = keys::bind(self.key.take(), Self::NAME, &self)?;
+        let id = keys::session_id(self.options.id, key.as_ref())?;
+        let record = forked_record(engine, &id, &self.session_id, self.options.at).await;
+        launch(engine, Creation { id, record, key, environment }).await
+    }
+
+    fn leave_process(&mut self) {
+        keys::ensure(&mut self.key);
+        self.options.environment.get_or_insert_with(Environment::current);
+    }
+}
+
+async fn forked_record(
+    engine: &Engine,
+    id: &SessionId,
+    source: &SessionId,
+    at: Option<String>,
+) -> Result<SessionRecord> {
+    // A detached source may have gone on since it was last stored.
+    engine.submit(source, Command::Attach).await?;
+    let SessionRecord { snapshot, conversation, bookmark, allow_state_in_cwd, .. } = engine.record(source).await?;
+    if !snapshot.capabilities.fork {
+        return Err(Error::unsupported("fork a conversation"));
+    }
+    if at.is_some() && !snapshot.capabilities.fork_at {
+        return Err(Error::unsupported("fork at an earlier turn"));
+    }
+    if snapshot.turn_id.is_some() || !snapshot.queued.is_empty() {
+        return Err(busy(source));
+    }
+    let at = match at {
+        Some(at) => Some(bookmark_of(engine, source, at).await?),
+        None => None,
+    };
+    let fork_of = match conversation.id.filter(|_| conversation.saved) {
+        // Some agents copy only when the fork gets its first prompt. By then the source may have gone on.
+        Some(id) => Some(ForkPoint { id, at: at.or(bookmark.filter(|_| snapshot.capabilities.fork_at)) }),
+        None => conversation.fork_of.map(|inherited| ForkPoint { at: at.or(inherited.at), id: inherited.id }),
+    };
+    let SessionSnapshot {
+        agent, cwd, command, configuration, permissions, approve, auth_profile, group, metadata, ..
+    } = snapshot;
+    let like_source = NewSession {
+        command,
+        configuration,
+        permissions,
+        approve,
+        auth_profile,
+        group,
+        metadata,
+        allow_state_in_cwd,
+        ..NewSession::new(agent, cwd)
+    };
+    Ok(SessionRecord {
+        conversation: Conversation { fork_of, ..Conversation::default() },
+        ..new_record(engine, id, like_source)?
+    })
+}
+
+/// `at` is a task of the session, or else the agent's own name for a turn.
+async fn bookmark_of(engine: &Engine, session: &SessionId, at: String) -> Result<String> {
+    check_name("turn's id", &at)?;
+    let id = TaskId::from(at.as_str());
+    let Some(task) = engine.services.store.read(move |store| store.task::<TaskRecord>(&id)).await? else {
+        return Ok(at);
+    };
+    let usable = task.summary.session_id == *session && task.summary.state == TaskState::Completed;
+    let refusal = || Error::invalid_input(format!("{at} is not a task that session {session} has completed"));
+    task.bookmark.filter(|_| usable).ok_or_else(refusal)
+}
+
+/// Opens a session again and waits until its agent takes prompts.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct ResumeSession {
+    pub(crate) session_id: SessionId,
+    #[serde(default)]
+    pub(crate) options: ResumeOptions,
+}
+
+impl Method for ResumeSession {
+    const NAME: &str = "sessions.resume";
+    type Output = SessionSnapshot;
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<SessionSnapshot> {
+        let ResumeOptions { environment, configuration, permissions } = self.options;
+        let letter = Letter::from(Command::Resume { configuration, permissions }).with_environment(environment);
+        engine.submit(&self.session_id, letter).await?;
+        started(engine, &self.session_id).await?
+    }
+
+    fn leave_process(&mut self) {
+        self.options.environment.get_or_insert_with(Environment::current);
+    }
+}

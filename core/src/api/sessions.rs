@@ -1,0 +1,157 @@
+//! Reading, closing and deleting sessions.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Method, paging};
+use crate::{
+    error::{Error, ErrorCode, Result},
+    id::SessionId,
+    model::{CloseMode, Page, PageRequest, SessionFilter, SessionSnapshot},
+    session::{Command, Engine, Job, SessionRecord},
+    store::to_json,
+};
+
+const MAX_METADATA_BYTES: usize = 64 << 10;
+
+/// A session's snapshot.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct GetSession {
+    pub(crate) session_id: SessionId,
+    /// Waits until the session is past this revision, closed or failed.
+    pub(crate) after_revision: Option<u64>,
+}
+
+impl Method for GetSession {
+    const NAME: &str = "sessions.get";
+    type Output = SessionSnapshot;
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<SessionSnapshot> {
+        match self.after_revision {
+            None => engine.snapshot(&self.session_id).await,
+            Some(seen) => engine.wait_until(&self.session_id, |now| now.revision > seen || !now.state.is_open()).await,
+        }
+    }
+}
+
+/// A page of sessions, oldest first.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ListSessions {
+    #[serde(default)]
+    pub(crate) filter: SessionFilter,
+    #[serde(default)]
+    pub(crate) page: PageRequest,
+}
+
+impl Method for ListSessions {
+    const NAME: &str = "sessions.list";
+    type Output = Page<SessionSnapshot>;
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<Self::Output> {
+        let Self { filter, page } = self;
+        let read = engine.services.store.read(move |store| {
+            paging::read(store, "sessions", &to_json(&filter), &page, |span| {
+                store.sessions::<SessionRecord>(filter.agent.as_deref(), filter.group.as_deref(), span)
+            })
+        });
+        let Page { items, next_cursor } = read.await?;
+        Ok(Page {
+            items: items.into_iter().map(|(record, seq)| engine.overlay(record.snapshot, seq)).collect(),
+            next_cursor,
+        })
+    }
+}
+
+/// Replaces a session's metadata.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct SetMetadata {
+    pub(crate) session_id: SessionId,
+    pub(crate) metadata: Value,
+}
+
+impl Method for SetMetadata {
+    const NAME: &str = "sessions.setMetadata";
+    type Output = ();
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<()> {
+        check_metadata(&self.metadata)?;
+        engine.submit(&self.session_id, Command::SetMetadata(self.metadata)).await.map(drop)
+    }
+}
+
+pub(super) fn check_metadata(metadata: &Value) -> Result<()> {
+    // The parser refuses what is nested too deeply, and the records around it add a few levels.
+    let json = to_json(&[[[[[[[[metadata]]]]]]]]);
+    if json.len() - 16 > MAX_METADATA_BYTES {
+        return Err(Error::invalid_input("the metadata is over the limit of 64 KiB"));
+    }
+    serde_json::from_str::<Value>(&json)
+        .map(drop)
+        .map_err(|_| Error::invalid_input("the metadata is nested too deeply"))
+}
+
+/// Shuts a session down, or detaches from it.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct CloseSession {
+    pub(crate) session_id: SessionId,
+    pub(crate) mode: CloseMode,
+}
+
+impl Method for CloseSession {
+    const NAME: &str = "sessions.close";
+    type Output = ();
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<()> {
+        let job = match self.mode {
+            CloseMode::Shutdown => Job::Command(Command::ShutDown),
+            CloseMode::Detach => Job::Detach { force: false },
+        };
+        engine.submit(&self.session_id, job).await.map(drop)
+    }
+}
+
+/// Deletes a closed session.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct ForgetSession {
+    pub(crate) session_id: SessionId,
+}
+
+impl Method for ForgetSession {
+    const NAME: &str = "sessions.forget";
+    type Output = ();
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<()> {
+        engine.submit(&self.session_id, Job::Forget).await.map(drop)
+    }
+
+    fn repeated(error: Error) -> Result<()> {
+        if error.code == ErrorCode::SessionNotFound { Ok(()) } else { Err(error) }
+    }
+}
+
+/// Closes every session, and then the host.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct CloseHost {
+    pub(crate) mode: CloseMode,
+}
+
+impl Method for CloseHost {
+    const NAME: &str = "host.close";
+    type Output = ();
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<()> {
+        engine.to_the_end(async move |engine| engine.close(self.mode).await).await
+    }
+
+    fn repeated(error: Error) -> Result<()> {
+        if error.code == ErrorCode::CoreClosed { Ok(()) } else { Err(error) }
+    }
+}

@@ -1,0 +1,119 @@
+//! The agents that a session's agent has started.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Method, ReadEvents, decode, keys, tasks::wait_for_task, unexpected};
+use crate::{
+    driver::{Operation, Reply},
+    error::{Error, ErrorCode, Result},
+    event::{Body, Event, Messaging, Subagent, SubagentDelivery},
+    id::{SessionId, TaskId},
+    model::{EventQuery, SubagentMessage},
+    prompt::Prompt,
+    session::{Command, Engine, Letter, Outcome},
+};
+
+/// A session's subagents, oldest first.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct ListSubagents {
+    pub(crate) session_id: SessionId,
+}
+
+impl Method for ListSubagents {
+    const NAME: &str = "subagents.list";
+    type Output = Vec<Subagent>;
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<Vec<Subagent>> {
+        engine.record(&self.session_id).await?;
+        engine.services.store.read(move |store| store.subagents(&self.session_id)).await
+    }
+}
+
+/// Gives a subagent a message, and waits until it is known what became of that.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct MessageSubagent {
+    pub(crate) session_id: SessionId,
+    pub(crate) subagent_id: String,
+    pub(crate) prompt: Prompt,
+    pub(crate) key: Option<String>,
+}
+
+impl Method for MessageSubagent {
+    const NAME: &str = "subagents.message";
+    type Output = SubagentMessage;
+
+    async fn run(mut self, engine: &Arc<Engine>) -> Result<SubagentMessage> {
+        self.prompt.check()?;
+        let key = keys::bind(self.key.take(), Self::NAME, &self)?;
+        let operation = Operation::MessageSubagent { subagent_id: self.subagent_id.clone(), prompt: self.prompt };
+        match engine.submit(&self.session_id, Letter::from(Command::Operation(operation)).with_key(key)).await? {
+            Outcome::Replied(Reply::Delivery(delivery)) => {
+                Ok(SubagentMessage { via: Messaging::Direct, task_id: None, delivery })
+            }
+            Outcome::Admitted(receipt) => {
+                let delivery = relayed(engine, &receipt.task_id, &self.subagent_id).await?;
+                Ok(SubagentMessage { via: Messaging::Relay, task_id: Some(receipt.task_id), delivery })
+            }
+            other => unexpected(other),
+        }
+    }
+
+    fn leave_process(&mut self) {
+        keys::ensure(&mut self.key);
+    }
+}
+
+/// Looks for what the driver reported during the task that asked the parent.
+async fn relayed(engine: &Arc<Engine>, task: &TaskId, subagent: &str) -> Result<SubagentDelivery> {
+    let summary = wait_for_task(engine, task, |_| true).await?.summary;
+    let mut query = EventQuery { after: summary.after_seq, follow: true, native: false };
+    loop {
+        let page = ReadEvents { session_id: summary.session_id.clone(), query }.run(engine).await?;
+        let mut ended = page.closed && page.cursor >= page.newest;
+        for event in
+            decode::<Vec<Event>>(&page.events)?.into_iter().filter(|event| event.task_id.as_ref() == Some(task))
+        {
+            match event.body {
+                Body::Subagent(update) if event.subagent_id.as_deref() == Some(subagent) => {
+                    if let Some(delivery) = update.delivery {
+                        return Ok(delivery);
+                    }
+                }
+                Body::MessageCompleted { .. } => ended = true,
+                _ => {}
+            }
+        }
+        if ended {
+            return Ok(SubagentDelivery::Unconfirmed {
+                reason: "The parent's turn ended before it passed that on".into(),
+            });
+        }
+        query.after = page.cursor;
+    }
+}
+
+/// Tells the agent to stop a subagent.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct StopSubagent {
+    pub(crate) session_id: SessionId,
+    pub(crate) subagent_id: String,
+}
+
+impl Method for StopSubagent {
+    const NAME: &str = "subagents.stop";
+    type Output = ();
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<()> {
+        let operation = Operation::StopSubagent { subagent_id: self.subagent_id };
+        engine.submit(&self.session_id, Command::Operation(operation)).await.map(drop)
+    }
+
+    fn repeated(error: Error) -> Result<()> {
+        if error.code == ErrorCode::SubagentUnavailable { Ok(()) } else { Err(error) }
+    }
+}

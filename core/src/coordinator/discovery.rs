@@ -1,0 +1,158 @@
+//! Finds the host of a state directory, or starts one.
+//!
+//! Only the state directory's lock says whether a host lives. One that holds it and does not answer
+//! is waited for, and never replaced.
+
+use std::{
+    path::{Path, PathBuf},
+    process::Stdio,
+    time::Duration,
+};
+
+use secrecy::ExposeSecret;
+use tokio::{
+    io::{AsyncBufReadExt, BufReader},
+    net::UnixStream,
+    process::Command,
+};
+
+use super::{PROTOCOL, connection::Connection, endpoint::Endpoint, server::Server, wire};
+use crate::{
+    embed::{Core, Role},
+    error::{Error, ErrorCode, Result},
+    state_dir::{Owner, StateDir},
+};
+
+const DEADLINE: Duration = Duration::from_secs(15);
+const RETRY: Duration = Duration::from_millis(10);
+/// Whoever holds it starts the coordinator, and the others wait for that one.
+const START_LOCK: &str = "start.lock";
+
+pub(super) struct Discovery {
+    pub(super) state: StateDir,
+    pub(super) when_absent: WhenAbsent,
+}
+
+pub(super) enum WhenAbsent {
+    GiveUp,
+    Start(PathBuf),
+    StandIn,
+}
+
+enum Attempt {
+    Connected(Connection),
+    Again,
+    /// There is no host, and this client may not start one.
+    Absent,
+}
+
+impl Discovery {
+    pub(super) async fn connect(&self) -> Result<Option<Connection>> {
+        self.within_deadline(async {
+            loop {
+                match self.attempt().await? {
+                    Attempt::Connected(connection) => return Ok(Some(connection)),
+                    Attempt::Again => tokio::time::sleep(RETRY).await,
+                    Attempt::Absent if matches!(self.when_absent, WhenAbsent::GiveUp) => return Ok(None),
+                    Attempt::Absent => return Err(self.state.embedder_refusal()),
+                }
+            }
+        })
+        .await
+    }
+
+    /// After a crash. A host that this client may not start is given the time to come back.
+    pub(super) async fn reconnect(&self) -> Result<Connection> {
+        self.within_deadline(async {
+            loop {
+                if Endpoint::read(&self.state)?.is_none() {
+                    return Err(crate::store::closed());
+                }
+                match self.attempt().await? {
+                    Attempt::Connected(connection) => return Ok(connection),
+                    Attempt::Again | Attempt::Absent => tokio::time::sleep(RETRY).await,
+                }
+            }
+        })
+        .await
+    }
+
+    async fn within_deadline<T>(&self, search: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::time::timeout(DEADLINE, search).await.unwrap_or_else(|_| {
+            let message = format!("no host of {} answered within {DEADLINE:?}", self.state.path().display());
+            Err(Error::new(ErrorCode::CoordinatorUnavailable, message))
+        })
+    }
+
+    async fn attempt(&self) -> Result<Attempt> {
+        if let Some(endpoint) = Endpoint::read(&self.state)?
+            && let Ok(stream) = UnixStream::connect(Endpoint::socket(&self.state)?).await
+        {
+            if endpoint.info.protocol != PROTOCOL {
+                return Err(wire::incompatible(endpoint.info.protocol, PROTOCOL));
+            }
+            return Ok(Connection::greet(stream, endpoint.token).await?.map_or(Attempt::Again, Attempt::Connected));
+        }
+        let embedders = self.state.owner()? == Some(Owner::Embedder);
+        match &self.when_absent {
+            // An embedder that is alive need not ever serve, so this waits only for a dying one.
+            WhenAbsent::StandIn if embedders => self.stand_in().await,
+            _ if embedders => Ok(Attempt::Absent),
+            _ if self.state.is_locked()? => Ok(Attempt::Again),
+            WhenAbsent::GiveUp => Ok(Attempt::Absent),
+            WhenAbsent::StandIn => match self.stand_in().await {
+                Err(error) if error.code == ErrorCode::StateLocked => Ok(Attempt::Again),
+                attempt => attempt,
+            },
+            WhenAbsent::Start(program) => self.start(program).await.map(|()| Attempt::Again),
+        }
+    }
+
+    async fn start(&self, program: &Path) -> Result<()> {
+        let Some(_starting) = self.state.root.try_lock(START_LOCK)? else { return Ok(()) };
+        if self.state.is_locked()? {
+            return Ok(());
+        }
+        let failed = |why: String| Error::new(ErrorCode::StartupFailed, format!("the coordinator {program:?} {why}"));
+        // Made absolute, because the coordinator must not keep the caller's directory busy.
+        let is_bare = program.parent() == Some(Path::new(""));
+        let path = if is_bare { Ok(program.to_owned()) } else { std::path::absolute(program) };
+        let mut command = Command::new(path.map_err(|error| failed(format!("cannot be found: {error}")))?);
+        command.arg0("supermux").args(["coordinator", "serve", "--json", "--state-dir"]).arg(self.state.path());
+        command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let spawned = supermux_keeper::spare_this_process(command.as_std_mut()).and_then(|()| command.spawn());
+        let mut child = spawned.map_err(|error| failed(format!("cannot be started: {error}")))?;
+
+        // Its first line says that it serves, or why not.
+        let mut line = String::new();
+        if let Some(stdout) = child.stdout.take() {
+            let _ = BufReader::new(stdout).read_line(&mut line).await;
+        }
+        match serde_json::from_str::<Error>(&line) {
+            Ok(error) if error.code != ErrorCode::StateLocked => Err(error),
+            _ if !line.is_empty() => Ok(()),
+            // One that was killed is tried again, like one that is killed a moment later.
+            _ => match child.wait().await.map(|status| status.code()) {
+                Ok(Some(code)) => Err(failed(format!("exited with status {code} before it served"))),
+                _ => Ok(()),
+            },
+        }
+    }
+
+    /// Opens the core in this process, and talks to it as to any host.
+    async fn stand_in(&self) -> Result<Attempt> {
+        let core = Core::builder(self.state.path()).open_as(Role::Cleanup).await?;
+        let (ours, theirs) =
+            UnixStream::pair().map_err(|error| Error::new(ErrorCode::StartupFailed, error.to_string()))?;
+        let server = Server::new(core.engine.clone());
+        let token = server.token().expose_secret().to_owned();
+        let mut serving = tokio::task::JoinSet::new();
+        serving.spawn(server.attend_alone(theirs));
+        let Some(mut connection) = Connection::greet(ours, token).await? else { return Ok(Attempt::Again) };
+        connection.tasks.spawn(async move {
+            serving.join_next().await;
+            drop(core);
+        });
+        Ok(Attempt::Connected(connection))
+    }
+}

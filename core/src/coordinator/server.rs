@@ -1,0 +1,181 @@
+//! Serves a core to clients.
+
+use std::{sync::Arc, time::Duration};
+
+use futures_util::StreamExt;
+use secrecy::ExposeSecret;
+use serde_json::value::RawValue;
+use subtle::ConstantTimeEq;
+use tokio::{
+    io::AsyncWriteExt,
+    net::{UnixListener, UnixStream},
+    sync::mpsc,
+    task::{JoinHandle, JoinSet},
+};
+use tokio_util::codec::{FramedRead, LinesCodec};
+
+use super::{
+    CoordinatorInfo, PROTOCOL,
+    calls::{Calls, Interest},
+    endpoint::Endpoint,
+    wire::{self, HELLO, Hello, MAX_REQUEST_BYTES, Request},
+};
+use crate::{
+    api,
+    embed::{Core, CoreBuilder, Role},
+    error::{Error, ErrorCode, Result},
+    model::CloseMode,
+    session::{Engine, Life},
+    state_dir::{Owner, SOCKET},
+};
+
+const MAX_HELLO_BYTES: usize = 4096;
+const HELLO_TIMEOUT: Duration = Duration::from_secs(15);
+/// After a close, how long clients have to fetch the results that it brought about.
+const DRAIN: Duration = Duration::from_secs(1);
+
+impl Core {
+    /// Serves this core to [`Client`](super::Client)s and the `supermux` command until it is closed
+    /// or dropped. They can do all that this program can, and can close the core.
+    pub fn serve(&self) -> Result<CoordinatorInfo> {
+        let server = Server::new(self.engine.clone());
+        let (listener, info) = (server.listen()?, server.info.clone());
+        self.engine.spawn(server.run(listener));
+        Ok(info)
+    }
+}
+
+/// The host that the `supermux` command starts: a core that does nothing but serve.
+#[derive(Debug)]
+pub struct Coordinator {
+    core: Core,
+    info: CoordinatorInfo,
+    server: JoinHandle<JoinSet<()>>,
+}
+
+impl Coordinator {
+    /// Opens the core and serves it. It refuses the state directory of a program that embeds
+    /// supermux, whose agents it may not have.
+    pub async fn start(core: CoreBuilder) -> Result<Self> {
+        let core = core.open_as(Role::Host(Owner::Cli)).await?;
+        let server = Server::new(core.engine.clone());
+        let (listener, info) = (server.listen()?, server.info.clone());
+        Ok(Self { server: core.engine.spawn(server.run(listener)), core, info })
+    }
+
+    /// What clients are told of it.
+    pub fn info(&self) -> &CoordinatorInfo {
+        &self.info
+    }
+
+    /// Serves until a client closes the core, or `stop` comes, which leaves the agents running.
+    /// Exit when it returns: that is what the client waits for.
+    pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
+        tokio::select! {
+            () = self.core.closed() => {}
+            () = stop => self.core.close(CloseMode::Detach).await?,
+        }
+        if let Ok(mut connections) = self.server.await {
+            connections.detach_all();
+        }
+        Ok(())
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Server {
+    engine: Arc<Engine>,
+    info: CoordinatorInfo,
+}
+
+impl Server {
+    pub(super) fn new(engine: Arc<Engine>) -> Self {
+        let instance_id = uuid::Uuid::new_v4().to_string();
+        Self { engine, info: CoordinatorInfo { pid: std::process::id(), instance_id, protocol: PROTOCOL } }
+    }
+
+    pub(super) fn token(&self) -> secrecy::SecretString {
+        self.engine.services.secrets.derive(&["coordinator"])
+    }
+
+    fn listen(&self) -> Result<UnixListener> {
+        let services = &self.engine.services;
+        if *services.life.borrow() != Life::Open {
+            return Err(crate::store::closed());
+        }
+        let listener = services.state.root.listen(SOCKET)?;
+        let failed = |error| Error::new(ErrorCode::StartupFailed, format!("the socket cannot be served: {error}"));
+        let listener =
+            listener.set_nonblocking(true).and_then(|()| UnixListener::from_std(listener)).map_err(failed)?;
+        Endpoint::publish(&services.state, &self.info, &self.token())?;
+        Ok(listener)
+    }
+
+    /// Returns the connections that are still open.
+    async fn run(self, listener: UnixListener) -> JoinSet<()> {
+        let (interest, mut interested) = mpsc::channel(1);
+        let mut connections = JoinSet::new();
+        loop {
+            tokio::select! {
+                () = self.engine.services.closed() => break,
+                Some(_) = connections.join_next() => {}
+                accepted = listener.accept() => match accepted {
+                    Ok((stream, _)) => drop(connections.spawn(self.clone().attend(stream, interest.clone()))),
+                    // Out of descriptors, most likely, which passes as connections end.
+                    Err(error) => {
+                        tracing::warn!(%error, "a client could not be accepted");
+                        tokio::time::sleep(Duration::from_millis(100)).await;
+                    }
+                },
+            }
+        }
+        drop((listener, interest));
+        let _ = tokio::time::timeout(DRAIN, interested.recv()).await;
+        connections
+    }
+
+    /// Serves one connection, until it ends or has closed the core.
+    pub(super) async fn attend_alone(self, stream: UnixStream) {
+        let (interest, mut interested) = mpsc::channel(1);
+        tokio::select! {
+            () = self.attend(stream, interest) => {}
+            _ = interested.recv() => {}
+        }
+    }
+
+    async fn attend(self, stream: UnixStream, interest: Interest) {
+        if !stream.peer_cred().is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw()) {
+            return;
+        }
+        let (reader, mut writer) = stream.into_split();
+        let mut lines = FramedRead::new(reader, LinesCodec::new_with_max_length(MAX_HELLO_BYTES));
+        let Ok(Some(Ok(hello))) = tokio::time::timeout(HELLO_TIMEOUT, lines.next()).await else { return };
+        // A client that came too late for this host is to find the next.
+        let mut life = self.engine.services.life.subscribe();
+        if !life.wait_for(|life| *life != Life::Closing).await.is_ok_and(|life| *life == Life::Open) {
+            return;
+        }
+        let (id, greeting) = match Request::parse(&hello) {
+            Ok(request) => (request.id, self.greet(&request)),
+            Err(error) => (None, Err(error)),
+        };
+        if writer.write_all(wire::response(id, greeting.as_deref()).as_bytes()).await.is_ok() && greeting.is_ok() {
+            *lines.decoder_mut() = LinesCodec::new_with_max_length(MAX_REQUEST_BYTES);
+            let _ = Calls::new(self.engine).serve(lines, writer, Some(interest)).await;
+        }
+    }
+
+    fn greet(&self, request: &Request<'_>) -> Result<Box<RawValue>> {
+        let hello = serde_json::from_str::<Hello>(request.params().get()).ok().filter(|_| request.method == HELLO);
+        let token = self.token();
+        let Some(hello) = hello.filter(|hello| hello.token.as_bytes().ct_eq(token.expose_secret().as_bytes()).into())
+        else {
+            let message = "the first call must be `hello`, with the token of coordinator.json and a protocol version";
+            return Err(Error::new(ErrorCode::CoordinatorAuthFailed, message));
+        };
+        if hello.protocol != PROTOCOL {
+            return Err(wire::incompatible(PROTOCOL, hello.protocol));
+        }
+        api::encode(&self.info)
+    }
+}

@@ -1,0 +1,166 @@
+//! The core that a host embeds.
+
+use std::{collections::BTreeMap, ops::Deref, path::PathBuf, sync::Arc};
+
+use supermux_keeper::Program;
+use tokio::sync::watch;
+
+use crate::{
+    driver::Agent,
+    error::{Error, ErrorCode, Result},
+    handle::Api,
+    model::{AuthProfile, CloseMode, Limits},
+    session::{Engine, Life, Services},
+    state_dir::{Owner, StateDir},
+    store::{Store, blocking},
+};
+
+/// Runs a keeper and exits if this program was started as one, and otherwise returns at once.
+///
+/// Call it on the first line of `main`, before any thread, runtime or argument parser.
+pub fn dispatch() {
+    supermux_keeper::dispatch();
+}
+
+/// Owns a state directory and runs its sessions; see [`Api`] for what it can be asked.
+///
+/// Dropping it is like being killed: every turn, request and queued prompt is there for the next one.
+#[derive(Debug)]
+pub struct Core {
+    api: Api,
+    pub(crate) engine: Arc<Engine>,
+}
+
+impl Core {
+    /// Opens a state directory with the built-in agents and the default limits, and reattaches to
+    /// whatever still runs there.
+    pub async fn open(state_dir: impl Into<PathBuf>) -> Result<Self> {
+        Self::builder(state_dir).open().await
+    }
+
+    /// The same defaults, to be changed before opening.
+    pub fn builder(state_dir: impl Into<PathBuf>) -> CoreBuilder {
+        CoreBuilder {
+            state_dir: state_dir.into(),
+            agents: crate::drivers::built_in(),
+            limits: Limits::default(),
+            profiles: BTreeMap::new(),
+            keeper_program: Program::Host,
+        }
+    }
+
+    /// Closes every session that way and releases the state directory. If a session cannot be shut
+    /// down, the core stays open and the call can be repeated.
+    pub async fn close(&self, mode: CloseMode) -> Result<()> {
+        self.api.call(crate::api::CloseHost { mode }).await
+    }
+
+    /// Waits until the core has been closed, by this program or by a client that it serves.
+    pub async fn closed(&self) {
+        self.engine.services.closed().await;
+    }
+}
+
+impl Deref for Core {
+    type Target = Api;
+
+    fn deref(&self) -> &Api {
+        &self.api
+    }
+}
+
+impl Drop for Core {
+    fn drop(&mut self) {
+        drop(self.engine.abandon());
+    }
+}
+
+/// The choices of a [`Core`]. Sessions store the names of agents and profiles, so give the same ones
+/// at every start; a session that lacks one stays detached and says why.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct CoreBuilder {
+    state_dir: PathBuf,
+    agents: Vec<Agent>,
+    limits: Limits,
+    profiles: BTreeMap<String, AuthProfile>,
+    keeper_program: Program,
+}
+
+/// Why a state directory is being opened.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    Host(Owner),
+    /// Only to shut sessions down, whoever's they are.
+    Cleanup,
+}
+
+impl CoreBuilder {
+    /// Adds an agent, or replaces the one of its name.
+    pub fn agent(mut self, agent: Agent) -> Self {
+        self.agents.retain(|known| known.name() != agent.name());
+        self.agents.push(agent);
+        self
+    }
+
+    /// Removes every agent so far, the built-in ones too.
+    pub fn without_agents(mut self) -> Self {
+        self.agents.clear();
+        self
+    }
+
+    /// Replaces the limits.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// Adds an auth profile that sessions can name.
+    pub fn auth_profile(mut self, name: impl Into<String>, profile: AuthProfile) -> Self {
+        self.profiles.insert(name.into(), profile);
+        self
+    }
+
+    /// Runs keepers from that program, such as `supermux-keeper`, instead of from this one.
+    pub fn keeper_program(self, program: impl Into<PathBuf>) -> Self {
+        Self { keeper_program: Program::Helper(program.into()), ..self }
+    }
+
+    /// Takes the state directory's lock, and reattaches to whatever still runs there.
+    pub async fn open(self) -> Result<Core> {
+        self.open_as(Role::Host(Owner::Embedder)).await
+    }
+
+    pub(crate) async fn open_as(self, role: Role) -> Result<Core> {
+        let Self { state_dir, agents, limits, profiles, keeper_program } = self;
+        limits.check()?;
+        if agents.iter().any(|agent| agent.name().trim().is_empty()) {
+            return Err(Error::new(ErrorCode::InvalidOptions, "an agent's name is empty"));
+        }
+        let state = StateDir::open(&state_dir)?;
+        let lock = state.lock().await?;
+        if let Role::Host(owner) = role
+            && (state.claim(owner)?, owner) == (Owner::Embedder, Owner::Cli)
+        {
+            return Err(state.embedder_refusal());
+        }
+        let (directory, max_event_bytes) = (state.clone(), limits.max_event_bytes);
+        let open = move || Ok((directory.secrets()?, Store::open(&directory.root, lock, max_event_bytes)?));
+        let (secrets, store) = blocking(open).await?;
+        let engine = Engine::new(Services {
+            state,
+            store,
+            secrets,
+            limits,
+            keeper_program,
+            agents,
+            session_agents: Default::default(),
+            profiles,
+            cleanup_only: role == Role::Cleanup,
+            life: watch::Sender::new(Life::Open),
+            any_events: watch::Sender::new(()),
+        });
+        let core = Core { api: Api::local(engine.clone()), engine };
+        core.engine.reconcile().await?;
+        Ok(core)
+    }
+}

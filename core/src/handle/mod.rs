@@ -1,0 +1,112 @@
+//! The handles that hosts hold. They are the same for an embedded core and for a client.
+
+mod agents;
+mod requests;
+mod session;
+mod sessions;
+mod subscription;
+mod tasks;
+
+use std::{fmt, pin::Pin, sync::Arc};
+
+use serde_json::value::RawValue;
+
+pub use self::{agents::*, requests::*, session::*, sessions::*, subscription::*, tasks::*};
+use crate::{
+    api::{AllEvents, Method, decode, encode},
+    error::Result,
+    event::Event,
+    session::Engine,
+};
+
+/// All that can be asked of a host. A [`Core`](crate::Core) and a [`Client`](crate::Client) both
+/// dereference to one, so code that takes an `Api` runs embedded or connected. Clones are cheap.
+#[derive(Clone)]
+pub struct Api(Backend);
+
+#[derive(Clone)]
+enum Backend {
+    Local(Arc<Engine>),
+    Remote(Arc<dyn Transport>),
+}
+
+/// Carries calls to a host in another process, as often as it takes to get an answer.
+pub(crate) trait Transport: Send + Sync {
+    fn call<'a>(
+        &'a self,
+        method: &'static str,
+        params: Box<RawValue>,
+    ) -> Pin<Box<dyn Future<Output = Answered> + Send + 'a>>;
+}
+
+pub(crate) struct Answered {
+    pub(crate) result: Result<Box<RawValue>>,
+    /// An earlier attempt may have had its effect already.
+    pub(crate) repeated: bool,
+}
+
+impl Api {
+    pub(crate) fn local(engine: Arc<Engine>) -> Self {
+        Self(Backend::Local(engine))
+    }
+
+    pub(crate) fn remote(transport: Arc<dyn Transport>) -> Self {
+        Self(Backend::Remote(transport))
+    }
+
+    /// Creates and finds sessions.
+    pub fn sessions(&self) -> Sessions {
+        Sessions(self.clone())
+    }
+
+    /// Finds tasks.
+    pub fn tasks(&self) -> Tasks {
+        Tasks(self.clone())
+    }
+
+    /// Lists and answers what agents ask.
+    pub fn requests(&self) -> Requests {
+        Requests(self.clone())
+    }
+
+    /// Lists the host's agents.
+    pub fn agents(&self) -> Agents {
+        Agents(self.clone())
+    }
+
+    /// Signs agents in.
+    pub fn auth(&self) -> Auth {
+        Auth(self.clone())
+    }
+
+    /// The events of every session from now on, in the order of their commits. To go on after a
+    /// restart, [follow](Session::follow) each session from its last `seq`.
+    pub async fn subscribe(&self) -> Result<Subscription<Event>> {
+        let start = self.call(AllEvents { after: None }).await?.cursor;
+        Ok(Subscription::paged(self, start, |api, after| async move {
+            let page = api.call(AllEvents { after: Some(after) }).await?;
+            Ok((decode(&page.events)?, Some(page.cursor)))
+        }))
+    }
+
+    pub(crate) async fn call<M: Method>(&self, mut method: M) -> Result<M::Output> {
+        match &self.0 {
+            Backend::Local(engine) => method.run(engine).await,
+            Backend::Remote(transport) => {
+                method.leave_process();
+                let params = encode(&method)?;
+                match transport.call(M::NAME, params).await {
+                    Answered { result: Ok(output), .. } => decode(&output),
+                    Answered { result: Err(error), repeated: true } => M::repeated(error),
+                    Answered { result: Err(error), .. } => Err(error),
+                }
+            }
+        }
+    }
+}
+
+impl fmt::Debug for Api {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(if matches!(self.0, Backend::Local(_)) { "Api(embedded)" } else { "Api(connected)" })
+    }
+}

@@ -1,0 +1,123 @@
+//! Tasks: one for each prompt that was queued.
+
+use super::{Api, Session, Subscription};
+use crate::{
+    api::{CancelTask, GetPrompt, GetTask, ListTasks},
+    error::Result,
+    id::{SessionId, TaskId},
+    model::{Page, PageRequest, Receipt, TaskSnapshot, TaskSummary},
+    prompt::Prompt,
+};
+
+/// Finds tasks.
+#[derive(Clone, Debug)]
+pub struct Tasks(pub(super) Api);
+
+impl Tasks {
+    /// The stored task with that id.
+    pub async fn get(&self, id: &TaskId) -> Result<Task> {
+        let summary = self.0.call(GetTask { task_id: id.clone(), after_revision: None }).await?.summary;
+        Ok(Task { api: self.0.clone(), id: summary.task_id, session_id: summary.session_id })
+    }
+
+    /// The tasks that exist now, of one session or of all, oldest first.
+    pub fn list(&self, session: Option<&SessionId>) -> Subscription<TaskSummary> {
+        let session_id = session.cloned();
+        Subscription::paged(&self.0, PageRequest::default(), move |api, page| {
+            let session_id = session_id.clone();
+            async move { api.call(ListTasks { session_id, page }).await.map(Page::into_parts) }
+        })
+    }
+
+    /// One page of [`Tasks::list`].
+    pub async fn page(&self, session: Option<&SessionId>, page: PageRequest) -> Result<Page<TaskSummary>> {
+        self.0.call(ListTasks { session_id: session.cloned(), page }).await
+    }
+}
+
+/// One prompt and what comes of it. Dropping the handle cancels nothing.
+#[derive(Clone, Debug)]
+pub struct Task {
+    api: Api,
+    id: TaskId,
+    session_id: SessionId,
+}
+
+impl Task {
+    /// Its id.
+    pub fn id(&self) -> &TaskId {
+        &self.id
+    }
+
+    /// Its session.
+    pub fn session(&self) -> Session {
+        Session::new(&self.api, self.session_id.clone())
+    }
+
+    /// How it stands.
+    pub async fn snapshot(&self) -> Result<TaskSnapshot> {
+        self.snapshot_after(None).await
+    }
+
+    /// The prompt that it was admitted with.
+    pub async fn prompt(&self) -> Result<Prompt> {
+        self.api.call(GetPrompt { task_id: self.id.clone() }).await
+    }
+
+    /// How it stands now, and again after changes, until it has ended.
+    pub fn watch(&self) -> Subscription<TaskSnapshot> {
+        let task = self.clone();
+        Subscription::paged(&self.api, None, move |_, revision| {
+            let task = task.clone();
+            async move {
+                let snapshot = task.snapshot_after(revision).await?;
+                let next = (!snapshot.summary.state.is_terminal()).then_some(Some(snapshot.revision));
+                Ok((vec![snapshot], next))
+            }
+        })
+    }
+
+    /// Waits until it has ended, in whatever way. Requests and a paused queue keep it waiting.
+    pub async fn wait(&self) -> Result<TaskSnapshot> {
+        let mut snapshot = self.snapshot().await?;
+        while !snapshot.summary.state.is_terminal() {
+            snapshot = self.snapshot_after(Some(snapshot.revision)).await?;
+        }
+        Ok(snapshot)
+    }
+
+    /// Waits for its last assistant message. Any other end than `completed` is an error.
+    pub async fn result(&self) -> Result<String> {
+        let TaskSnapshot { summary, text, .. } = self.wait().await?;
+        summary.error.map_or(Ok(text), Err)
+    }
+
+    /// Stops it and waits until that is confirmed; an agent that does not obey is relaunched. On a
+    /// failed task it releases the queue that the failure holds. An ended task stays as it is.
+    pub async fn cancel(&self) -> Result<TaskSnapshot> {
+        self.api.call(CancelTask { task_id: self.id.clone() }).await
+    }
+
+    async fn snapshot_after(&self, after_revision: Option<u64>) -> Result<TaskSnapshot> {
+        self.api.call(GetTask { task_id: self.id.clone(), after_revision }).await
+    }
+}
+
+/// A prompt has been stored.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Submission {
+    /// The new task, or the one that was steered.
+    pub task: Task,
+    /// How it was admitted.
+    pub receipt: Receipt,
+}
+
+impl Submission {
+    pub(super) fn new(api: &Api, receipt: Receipt) -> Self {
+        Self {
+            task: Task { api: api.clone(), id: receipt.task_id.clone(), session_id: receipt.session_id.clone() },
+            receipt,
+        }
+    }
+}

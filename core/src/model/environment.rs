@@ -1,0 +1,102 @@
+//! Environment variables, which are secrets until proven otherwise.
+
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    fmt,
+    os::unix::ffi::{OsStrExt, OsStringExt},
+};
+
+use secrecy::SecretString;
+use serde::{Deserialize, Serialize};
+
+/// The variables that a session's agent starts with. Only the session's keeper holds them, in
+/// memory; they are never stored, and `Debug` does not show them.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "Vec<(Text, Text)>", into = "Vec<(Text, Text)>")]
+pub struct Environment(pub(crate) Vec<(OsString, OsString)>);
+
+impl Environment {
+    /// This process's variables.
+    pub fn current() -> Self {
+        std::env::vars_os().collect()
+    }
+}
+
+impl<K: Into<OsString>, V: Into<OsString>> FromIterator<(K, V)> for Environment {
+    fn from_iter<I: IntoIterator<Item = (K, V)>>(pairs: I) -> Self {
+        Self(pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect())
+    }
+}
+
+impl fmt::Debug for Environment {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "Environment({} variables)", self.0.len())
+    }
+}
+
+/// In JSON a name or value is a string, or an array of bytes where it is not UTF-8.
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Text {
+    Utf8(String),
+    Bytes(Vec<u8>),
+}
+
+impl From<Environment> for Vec<(Text, Text)> {
+    fn from(environment: Environment) -> Self {
+        let text =
+            |text: OsString| text.into_string().map_or_else(|raw| Text::Bytes(raw.as_bytes().into()), Text::Utf8);
+        environment.0.into_iter().map(|(name, value)| (text(name), text(value))).collect()
+    }
+}
+
+impl From<Vec<(Text, Text)>> for Environment {
+    fn from(pairs: Vec<(Text, Text)>) -> Self {
+        let raw = |text| match text {
+            Text::Utf8(text) => OsString::from(text),
+            Text::Bytes(bytes) => OsString::from_vec(bytes),
+        };
+        pairs.into_iter().map(|(name, value)| (raw(name), raw(value))).collect()
+    }
+}
+
+/// A named way to sign one agent in. Sessions store only the name.
+#[derive(Clone, Debug)]
+pub struct AuthProfile {
+    pub(crate) agent: String,
+    pub(crate) variables: BTreeMap<String, Option<SecretString>>,
+    pub(crate) args: Vec<String>,
+    pub(crate) method: Option<String>,
+}
+
+impl AuthProfile {
+    /// An empty profile for that agent.
+    pub fn new(agent: impl Into<String>) -> Self {
+        Self { agent: agent.into(), variables: BTreeMap::new(), args: Vec::new(), method: None }
+    }
+
+    /// Sets a variable, over the session's and the agent's.
+    pub fn variable(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
+        self.variables.insert(name.into(), Some(value.into().into()));
+        self
+    }
+
+    /// Removes a variable.
+    pub fn without_variable(mut self, name: impl Into<String>) -> Self {
+        self.variables.insert(name.into(), None);
+        self
+    }
+
+    /// Appends an argument after the driver's. Other users can see it: never put a secret here.
+    pub fn arg(mut self, arg: impl Into<String>) -> Self {
+        self.args.push(arg.into());
+        self
+    }
+
+    /// Signs in that way during each handshake.
+    pub fn method(mut self, id: impl Into<String>) -> Self {
+        self.method = Some(id.into());
+        self
+    }
+}

@@ -1,0 +1,65 @@
+//! How much and how long.
+
+use std::time::Duration;
+
+use crate::error::{Error, ErrorCode, Result};
+
+/// The limits of one core. They apply to each session by itself.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Limits {
+    /// Queued tasks, and also pending requests. 128.
+    pub max_pending: usize,
+    /// Turns that the agent has begun by itself and not ended. 256.
+    pub outstanding_activity: usize,
+    /// One line from the agent. 64 MiB.
+    pub max_frame_bytes: usize,
+    /// Output that a keeper holds for an absent host before it stops reading the agent. It must
+    /// exceed `max_frame_bytes`. 1 GiB.
+    pub journal_max_bytes: u64,
+    /// Stored events; past it the oldest are dropped. 1 GiB.
+    pub max_event_bytes: u64,
+    /// How long an agent has to end its turn when told to. 10 s.
+    pub interrupt_timeout: Duration,
+    /// How long an agent has to answer an operation. 30 s.
+    pub request_timeout: Duration,
+    /// How long a keeper has to start or to answer. 10 s.
+    pub keeper_timeout: Duration,
+    /// How long a request waits for the host before it is denied. For ever.
+    pub answer_deadline: Option<Duration>,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            max_pending: 128,
+            outstanding_activity: 256,
+            max_frame_bytes: 64 << 20,
+            journal_max_bytes: 1 << 30,
+            max_event_bytes: 1 << 30,
+            interrupt_timeout: Duration::from_secs(10),
+            request_timeout: Duration::from_secs(30),
+            keeper_timeout: Duration::from_secs(10),
+            answer_deadline: None,
+        }
+    }
+}
+
+impl Limits {
+    pub(crate) fn check(&self) -> Result<()> {
+        let rules = [
+            (self.max_pending > 0, "max_pending must be positive"),
+            (self.outstanding_activity > 0, "outstanding_activity must be positive"),
+            (self.max_frame_bytes > 0, "max_frame_bytes must be positive"),
+            (self.journal_max_bytes > self.max_frame_bytes as u64, "journal_max_bytes must exceed max_frame_bytes"),
+            (self.max_event_bytes > 0, "max_event_bytes must be positive"),
+            (!self.interrupt_timeout.is_zero(), "interrupt_timeout must be positive"),
+            (!self.request_timeout.is_zero(), "request_timeout must be positive"),
+            (!self.keeper_timeout.is_zero(), "keeper_timeout must be positive"),
+        ];
+        match rules.into_iter().find(|(holds, _)| !holds) {
+            Some((_, rule)) => Err(Error::new(ErrorCode::InvalidOptions, rule)),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! The values that hosts pass in and get back.
+
+mod environment;
+mod limits;
+mod page;
+mod session;
+mod task;
+
+pub use self::{environment::*, limits::*, page::*, session::*, task::*};
+
+pub(crate) fn now_ms() -> u64 {
+    std::time::UNIX_EPOCH.elapsed().map_or(0, millis)
+}
+
+pub(crate) fn millis(duration: std::time::Duration) -> u64 {
+    u64::try_from(duration.as_millis()).unwrap_or(u64::MAX)
+}

@@ -1,0 +1,253 @@
+//! Sessions: how one is asked for, and how it stands.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Environment;
+use crate::{
+    driver::Capabilities,
+    error::Error,
+    event::{SessionState, is_false},
+    id::{SessionId, TaskId, TurnId},
+    settings::{Approve, Configuration, Permissions},
+};
+
+/// What a new session is to be.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct NewSession {
+    /// The agent's name.
+    pub agent: String,
+    /// The working directory: absolute, existing, and apart from the state directory.
+    pub cwd: PathBuf,
+    /// Its id. Without one, an id is made up.
+    pub id: Option<SessionId>,
+    /// Replaces the agent's executable with a program and leading arguments.
+    pub command: Option<Vec<String>>,
+    /// The agent's variables. Without them it gets the caller's.
+    pub environment: Option<Environment>,
+    /// The model and how it runs.
+    pub configuration: Configuration,
+    /// The agent's own mode or sandbox.
+    pub permissions: Option<Permissions>,
+    /// How the core answers requests.
+    pub approve: Approve,
+    /// The name of one of the core's auth profiles.
+    pub auth_profile: Option<String>,
+    /// A tag by which sessions can be listed.
+    pub group: Option<String>,
+    /// The host's own data about it, at most 64 KiB as JSON.
+    pub metadata: Value,
+    /// Allows a working directory that contains the state directory, where the agent can then write.
+    pub allow_state_in_cwd: bool,
+}
+
+impl NewSession {
+    /// A session of that agent in that directory, with every default.
+    pub fn new(agent: impl Into<String>, cwd: impl Into<PathBuf>) -> Self {
+        Self { agent: agent.into(), cwd: cwd.into(), ..Self::default() }
+    }
+
+    /// The same with that id.
+    pub fn with_id(self, id: SessionId) -> Self {
+        Self { id: Some(id), ..self }
+    }
+}
+
+/// What changes as a session is opened again.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ResumeOptions {
+    /// The agent's variables, if its keeper no longer holds any. Without them it gets the caller's.
+    pub environment: Option<Environment>,
+    /// A change to the configuration.
+    pub configuration: Option<crate::settings::ConfigurationPatch>,
+    /// Other permissions.
+    pub permissions: Option<Permissions>,
+}
+
+/// What a fork is to be. In all else it is like its source.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct ForkOptions {
+    /// Its id. Without one, an id is made up.
+    pub id: Option<SessionId>,
+    /// The last turn to keep: a task's id, or a turn's id from the history. Without one, all are kept.
+    pub at: Option<String>,
+    /// The agent's variables. Without them it gets the caller's.
+    pub environment: Option<Environment>,
+}
+
+/// What becomes of the agent when its session or core is closed. There is no default.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CloseMode {
+    /// Cancels all work, and ends the agent, everything it started, and its keeper.
+    Shutdown,
+    /// Lets go and cancels nothing, as if the host had been killed.
+    Detach,
+}
+
+/// What becomes of queued tasks when a session is interrupted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Queued {
+    /// They are cancelled.
+    Discard,
+    /// They wait until the queue is released.
+    Keep,
+}
+
+/// What came of an interrupt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Interruption {
+    /// The turn has ended.
+    Stopped,
+    /// There was no turn.
+    AlreadyIdle,
+    /// The agent did not end its turn in time. Cancelling the task stops its process.
+    Unconfirmed,
+}
+
+/// An agent that sessions can be created for.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AgentSummary {
+    /// Its name.
+    pub name: String,
+    /// Its protocol.
+    pub protocol: String,
+    /// The program that it runs, with leading arguments. Empty if each session must name one.
+    pub command: Vec<String>,
+    /// What it can do, as far as that is known before it runs.
+    pub capabilities: Capabilities,
+}
+
+/// Which sessions to list.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SessionFilter {
+    /// Only those of this agent.
+    pub agent: Option<String>,
+    /// Only those of this group.
+    pub group: Option<String>,
+}
+
+/// A session as it stood after one commit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct SessionSnapshot {
+    /// Its id.
+    pub session_id: SessionId,
+    /// Its agent's name.
+    pub agent: String,
+    /// Where it stands.
+    pub state: SessionState,
+    /// Its working directory.
+    pub cwd: PathBuf,
+    /// Its keeper's process id, while there is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub keeper_pid: Option<u32>,
+    /// Its agent's process id, while there is one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent_pid: Option<u32>,
+    /// The agent's own id for the conversation.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub agent_session_id: Option<String>,
+    /// The agent's protocol.
+    pub protocol: String,
+    /// The host is not following its keeper, so this snapshot may be behind the agent.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub detached: bool,
+    /// The core is replacing its agent's process, on the same conversation.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub reopening: bool,
+    /// Why it failed, or why it is detached.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+    /// The running turn.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turn_id: Option<TurnId>,
+    /// The running task.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub active_task_id: Option<TaskId>,
+    /// The task that was admitted last.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub newest_task_id: Option<TaskId>,
+    /// The queued tasks, in the order in which they will run.
+    #[serde(default)]
+    pub queued: Vec<TaskId>,
+    /// Why the queue is held.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pause: Option<Pause>,
+    /// How many requests wait for an answer.
+    #[serde(default)]
+    pub pending_requests: usize,
+    /// What its agent can do.
+    pub capabilities: Capabilities,
+    /// The command that replaces its agent's executable.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<Vec<String>>,
+    /// Its own configuration.
+    #[serde(default)]
+    pub configuration: Configuration,
+    /// Its own permissions.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub permissions: Option<Permissions>,
+    /// How the core answers its requests.
+    #[serde(default)]
+    pub approve: Approve,
+    /// Its auth profile.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub auth_profile: Option<String>,
+    /// Its group.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub group: Option<String>,
+    /// The host's own data about it.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub metadata: Value,
+    /// When it was created, in Unix milliseconds.
+    pub created_at: u64,
+    /// When it, a task or a request last changed, in Unix milliseconds.
+    pub updated_at: u64,
+    /// Grows with each such change.
+    pub revision: u64,
+    /// Its newest event. Follow the events after this one to miss nothing.
+    pub seq: u64,
+}
+
+/// Why a queue is held.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Pause {
+    /// The cause.
+    pub reason: PauseReason,
+    /// The task whose cancellation releases the queue.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blocked_by_task_id: Option<TaskId>,
+}
+
+/// The causes of a [`Pause`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum PauseReason {
+    /// A task failed with others queued behind it. Cancel it, or release the queue.
+    TaskFailed,
+    /// An interrupt kept the queue. Release it.
+    Interrupted,
+    /// The agent did not end its turn when told to. Cancel the task.
+    StopUnconfirmed,
+    /// The keeper is gone, and the environment with it. Resume the session, or send it a prompt.
+    EnvironmentRequired,
+}

@@ -1,0 +1,159 @@
+//! Tasks: how one is sent, and how it stands.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Environment, Pause};
+use crate::{
+    error::Error,
+    event::{Messaging, Request, SubagentDelivery, TaskState, is_false},
+    id::{SessionId, TaskId},
+};
+
+/// How a prompt meets a session that is working.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Delivery {
+    /// It waits its turn.
+    #[default]
+    Queue,
+    /// It joins the running task. Where the agent cannot take that, it interrupts instead.
+    Steer,
+    /// It stops the running task and runs next. The rest of the queue stays.
+    Interrupt,
+    /// It is refused with `session_busy`.
+    Reject,
+}
+
+/// How a prompt is sent.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SendOptions {
+    /// What to do when the session is busy.
+    pub delivery: Delivery,
+    /// The same key with the same input gives the first receipt again and runs nothing, also after a
+    /// restart. At most 256 bytes.
+    pub key: Option<String>,
+    /// The core cancels the task this many milliseconds after admitting it.
+    pub deadline_ms: Option<u64>,
+    /// The session is shut down when the task ends, however it ends.
+    pub close: bool,
+    /// A closed or failed session is opened again for it.
+    pub resume: bool,
+    /// The agent's variables, if its keeper no longer holds any. Without them it gets the caller's.
+    pub environment: Option<Environment>,
+}
+
+impl SendOptions {
+    /// The same with that delivery.
+    pub fn with_delivery(self, delivery: Delivery) -> Self {
+        Self { delivery, ..self }
+    }
+
+    /// The same with that key.
+    pub fn with_key(self, key: impl Into<String>) -> Self {
+        Self { key: Some(key.into()), ..self }
+    }
+}
+
+/// What became of a message to a subagent.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct SubagentMessage {
+    /// Whether it went to the subagent itself, or to its parent to be passed on.
+    pub via: Messaging,
+    /// The task that asked the parent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task_id: Option<TaskId>,
+    /// Whether it arrived.
+    pub delivery: SubagentDelivery,
+}
+
+/// The proof that a prompt is stored and will reach the agent at most once.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Receipt {
+    /// The session.
+    pub session_id: SessionId,
+    /// The new task, or the one that was steered.
+    pub task_id: TaskId,
+    /// What was asked for.
+    pub requested_delivery: Delivery,
+    /// What was done.
+    pub effective_delivery: Delivery,
+    /// The queue was held at that moment.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub paused: bool,
+    /// The task that held it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blocked_by_task_id: Option<TaskId>,
+}
+
+/// A task, without its texts.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct TaskSummary {
+    /// Its id.
+    pub task_id: TaskId,
+    /// Its session.
+    pub session_id: SessionId,
+    /// Where it stands.
+    pub state: TaskState,
+    /// The first line of its prompt, at most 120 characters, without control characters.
+    pub title: String,
+    /// Its place among its session's tasks, from 1.
+    pub ordinal: u64,
+    /// Its events all come after this one.
+    pub after_seq: u64,
+    /// When it was admitted, in Unix milliseconds like the other times.
+    pub created_at: u64,
+    /// When it last changed.
+    pub updated_at: u64,
+    /// When it left the queue.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dispatched_at: Option<u64>,
+    /// When it ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finished_at: Option<u64>,
+    /// When the core will cancel it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub deadline_at: Option<u64>,
+    /// How many of its tool calls were denied.
+    #[serde(default)]
+    pub denied: u32,
+    /// The agent's own word for why its turn ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stop_reason: Option<String>,
+    /// The agent was told to stop and has not.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub stop_unconfirmed: bool,
+    /// Why it ended, unless it completed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+}
+
+/// A task as it stood after one commit.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct TaskSnapshot {
+    /// Its state and times.
+    #[serde(flatten)]
+    pub summary: TaskSummary,
+    /// Its session's revision.
+    pub revision: u64,
+    /// Its session's newest event.
+    pub seq: u64,
+    /// The requests that it waits for: its own, or those of the work before it.
+    #[serde(default)]
+    pub requests: Vec<Request>,
+    /// Why it cannot go on by itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pause: Option<Pause>,
+    /// Its last assistant message so far.
+    pub text: String,
+}

@@ -1,0 +1,116 @@
+//! Handles one caller's letter.
+
+use std::ops::ControlFlow::{self, Break, Continue};
+
+use super::Actor;
+use crate::{
+    driver::Reply,
+    error::{Error, ErrorCode, Result},
+    event::SubagentDelivery,
+    model::now_ms,
+    prompt::Prompt,
+    session::{
+        command::{Command, Outcome},
+        link::Link,
+        load::stored_outcome,
+        refusals::{exists, still_open},
+        slot::{Job, Letter, Replier},
+    },
+    store::{Change, blocking, to_json},
+};
+
+impl Actor {
+    /// From here on the caller is answered, whatever fails.
+    pub(super) fn hold_caller(&mut self, letter: Letter, replier: Replier) -> Letter {
+        match letter.job {
+            Job::Command(Command::ShutDown) => self.closers.push(replier),
+            _ => self.caller = Some(replier),
+        }
+        letter
+    }
+
+    /// Breaks when the task is to let go of the session.
+    pub(super) async fn handle(&mut self, letter: Letter) -> Result<ControlFlow<()>> {
+        let Letter { job, key, environment } = letter;
+        let id = self.slot.id.clone();
+        if let Some(outcome) = stored_outcome(&self.services, &id, key.as_ref()).await? {
+            self.answer_again(outcome);
+            return Ok(Continue(()));
+        }
+        let command = match job {
+            Job::Command(Command::Send(prompt, options)) => {
+                self.stage_images(prompt).await.map(|prompt| Command::Send(prompt, options))
+            }
+            Job::Command(command) => Ok(command),
+            Job::Create(..) => Err(exists(&id)),
+            Job::Forget => Err(still_open(&id)),
+            Job::Detach { force: false } if matches!(self.link, Some(Link::Local(_))) => {
+                Err(Error::unsupported("be detached, as it has no process of its own"))
+            }
+            Job::Detach { .. } => return Ok(Break(self.detach().await)),
+        };
+
+        self.environment.take_if(|_| self.machine.is_closed());
+        self.machine.set_has_environment(self.environment.is_some() || environment.is_some());
+        let outcome = match command.and_then(|command| self.machine.command(command, now_ms())) {
+            Ok(outcome) => outcome,
+            Err(error) => {
+                self.answer(Err(error));
+                // A session whose first command is refused is never stored.
+                return Ok(if self.machine.is_stored() { Continue(()) } else { Break(()) });
+            }
+        };
+        self.environment = self.environment.take().or(environment);
+        self.receipt = key.map(|key| Change::Receipt { key: key.name, digest: key.digest, json: to_json(&outcome) });
+        if let Outcome::Awaiting(operation) = outcome {
+            self.awaiting.extend(self.caller.take().map(|caller| (operation, caller)));
+        }
+        self.proceed().await?;
+        self.answer(Ok(outcome));
+        Ok(Continue(()))
+    }
+
+    fn answer(&mut self, outcome: Result<Outcome>) {
+        if let Some(caller) = self.caller.take() {
+            let _ = caller.send(outcome);
+        }
+    }
+
+    fn answer_again(&mut self, outcome: Result<Outcome>) {
+        match outcome {
+            Ok(Outcome::Awaiting(id)) if self.machine.awaits(id) => {
+                self.awaiting.extend(self.caller.take().map(|caller| (id, caller)));
+            }
+            // The only operation with a key is a message, which must not be sent twice.
+            Ok(Outcome::Awaiting(_)) => {
+                let reason = "It was sent, and the agent's reply came while the host was down".to_owned();
+                self.answer(Ok(Outcome::Replied(Reply::Delivery(SubagentDelivery::Unconfirmed { reason }))));
+            }
+            outcome => self.answer(outcome),
+        }
+    }
+
+    fn stage_images(&self, prompt: Prompt) -> impl Future<Output = Result<Prompt>> + use<> {
+        let (services, id) = (self.services.clone(), self.slot.id.clone());
+        let driver = self.machine.binding().agent.driver.clone();
+        let takes_images = self.machine.record().snapshot.capabilities.images;
+        async move {
+            if !takes_images || prompt.images().next().is_none() {
+                return Ok(prompt);
+            }
+            blocking(move || driver.stage_images(prompt, &services.state.session_files(&id)?)).await
+        }
+    }
+
+    async fn detach(&mut self) {
+        if let Some(Link::Keeper(mut connection)) = self.link.take() {
+            // What does not get through is stored, and the next host sends it.
+            let _ = tokio::time::timeout(self.services.limits.keeper_timeout, connection.flush()).await;
+        }
+        self.refuse_awaiting(&Error::new(
+            ErrorCode::SessionClosed,
+            "the session was detached before the agent replied",
+        ));
+        self.answer(Ok(Outcome::Done));
+    }
+}

@@ -1,0 +1,50 @@
+//! What a session can be asked to do, and what it answers.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::{
+    driver::{Operation, OperationId, Reply},
+    event::Answer,
+    id::{RequestId, TaskId, TurnId},
+    model::{Queued, Receipt, SendOptions},
+    prompt::Prompt,
+    settings::{ConfigurationPatch, Permissions},
+};
+
+#[derive(Debug)]
+pub(crate) enum Command {
+    /// Nothing but what every command does: catch up with the keeper.
+    Attach,
+    Resume {
+        configuration: Option<ConfigurationPatch>,
+        permissions: Option<Permissions>,
+    },
+    Send(Prompt, SendOptions),
+    Cancel(TaskId),
+    Interrupt(Queued),
+    ReleaseQueue,
+    ClearQueue,
+    /// The answer has been checked against the request.
+    Respond(RequestId, Answer),
+    Configure(ConfigurationPatch),
+    Operation(Operation),
+    SetMetadata(Value),
+    ShutDown,
+}
+
+/// Stored under the command's key, if it has one.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Outcome {
+    Done,
+    Admitted(Receipt),
+    /// The turn that was told to stop, if there was one.
+    Interrupting(Option<TurnId>),
+    /// The agent has yet to reply.
+    Awaiting(OperationId),
+    /// The request does not wait any more; the store says why.
+    NotPending,
+    #[serde(skip)]
+    Replied(Reply),
+}

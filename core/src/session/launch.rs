@@ -1,0 +1,107 @@
+//! Prepares a launch, and fills in what was not stored with it.
+
+use std::{collections::BTreeMap, ffi::OsString, sync::Arc};
+
+use secrecy::ExposeSecret;
+use supermux_keeper as keeper;
+
+use super::{
+    binding::Binding,
+    machine::{Machine, Prepared},
+    records::{Action, Effect, Start},
+    services::Services,
+    workdir::check_workdir,
+};
+use crate::{
+    driver::{EnvValue, Launch},
+    drivers::marks_a_parent,
+    error::{Error, Result},
+    id::SessionId,
+    model::Environment,
+    store::blocking,
+};
+
+pub(super) fn prepare(
+    services: Arc<Services>,
+    machine: &Machine,
+    environment: &Environment,
+) -> impl Future<Output = Result<Prepared>> + use<> {
+    let (mut record, setup, binding) = (machine.record().clone(), machine.setup().clone(), machine.binding().clone());
+    let mut environment = environment.0.clone();
+    blocking(move || {
+        let cwd = check_workdir(&setup.cwd, services.state.path(), record.allow_state_in_cwd)?;
+        let mut command = record.snapshot.command.clone().unwrap_or_else(|| binding.agent.command.clone());
+        if command.is_empty() {
+            return Err(Error::invalid_input(format!("the agent {} needs a command", binding.agent.name())));
+        }
+        for (name, value) in overrides(&binding, &environment) {
+            environment.retain(|(held, _)| *held != name);
+            environment.extend(value.map(|value| (name, value)));
+        }
+        let mut launch = Launch {
+            setup: &setup,
+            conversation: &mut record.conversation,
+            command: &command,
+            environment: &environment,
+            directory: &|| services.state.session_files(&record.snapshot.session_id),
+            args: Vec::new(),
+            variables: Vec::new(),
+        };
+        let driver = binding.agent.driver.clone().prepare(&mut launch)?;
+        let Launch { args, variables, .. } = launch;
+        command.extend(args.into_iter().chain(binding.profile.into_iter().flat_map(|profile| profile.args)));
+        let start = Start { command, cwd, variables: variables.into_iter().collect() };
+        Ok(Prepared { driver, conversation: record.conversation, start })
+    })
+}
+
+/// What this host changes in a session's environment, before the driver does. `None` removes.
+fn overrides(binding: &Binding, environment: &[(OsString, OsString)]) -> BTreeMap<OsString, Option<OsString>> {
+    let inherited = environment.iter().map(|(name, _)| name).filter(|name| name.to_str().is_some_and(marks_a_parent));
+    let of_agent = binding.agent.variables.iter().map(|(name, value)| (name, Some(value)));
+    let of_profile =
+        binding.profile.iter().flat_map(|profile| &profile.variables).map(|(name, value)| (name, value.as_ref()));
+    let set =
+        of_agent.chain(of_profile).map(|(name, value)| (name.into(), value.map(|value| value.expose_secret().into())));
+    inherited.map(|name| (name.clone(), None)).chain(set).collect()
+}
+
+/// The effect as the keeper takes it, with its secrets.
+pub(super) fn fill_in(
+    effect: Effect,
+    services: &Services,
+    session: &SessionId,
+    binding: &Binding,
+    environment: Option<&Environment>,
+) -> keeper::Effect {
+    let step = binding.agent.description.shutdown_step;
+    let action = match effect.action {
+        Action::Write(line) => keeper::Action::Write((line + "\n").into()),
+        Action::Sigint => keeper::Action::Signal(keeper::Signal::Interrupt),
+        Action::Stop => keeper::Action::Stop { step },
+        Action::ShutDown => keeper::Action::ShutDown { step },
+        Action::Start(Start { command, cwd, variables }) => {
+            let mut changes = overrides(binding, environment.map_or(&[], |environment| &environment.0));
+            changes.insert("PWD".into(), Some(cwd.clone().into()));
+            for (name, value) in variables {
+                let value = match value {
+                    EnvValue::Text(text) => Some(text.into()),
+                    EnvValue::Secret(secret) => Some(services.secret(session, &secret).expose_secret().into()),
+                    EnvValue::Unset => None,
+                };
+                changes.insert(name.into(), value);
+            }
+            let mut words = command.into_iter().map(OsString::from);
+            let mut process = keeper::Process::new(words.next().unwrap_or_default(), cwd);
+            process.args = words.collect();
+            for (name, value) in changes {
+                match value {
+                    Some(value) => process.set.push((name, value)),
+                    None => process.unset.push(name),
+                }
+            }
+            keeper::Action::Start(process)
+        }
+    };
+    keeper::Effect { number: effect.number, launch: effect.launch, action }
+}

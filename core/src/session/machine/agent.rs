@@ -1,0 +1,271 @@
+//! The life of the agent's process: launch, handshake, stop and loss.
+
+use sha2::{Digest, Sha256};
+
+use super::Machine;
+use crate::{
+    driver::{Conversation, Input, Running, Setup},
+    error::{Error, ErrorCode, Result},
+    event::{Body, RequestOutcome, SubagentStatus, TaskState},
+    model::PauseReason,
+    session::{
+        command::Outcome,
+        records::{Action, Effect, End, Phase, Process, PromptStage, Start, Wish},
+    },
+    settings::{ConfigurationPatch, Permissions},
+    store::{Change, to_json},
+};
+
+/// How often in a row a launch may come to nothing before that is a failure.
+pub(super) const MAX_RETRIES: u8 = 2;
+
+/// I/O that must be done before the next commit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Need {
+    /// Answer with `keeper_attached` or `fail`.
+    Keeper,
+    /// Answer with `launch` or `fail`.
+    Launch,
+}
+
+pub(crate) struct Prepared {
+    pub(crate) driver: Box<dyn Running>,
+    pub(crate) conversation: Conversation,
+    pub(crate) start: Start,
+}
+
+impl Machine {
+    pub(crate) fn need(&self) -> Option<Need> {
+        if self.runtime.wish == Wish::Stop || !self.has_environment {
+            None
+        } else if self.runtime.keeper.is_none() {
+            (self.wants_agent() || !self.runtime.queue.is_empty()).then_some(Need::Keeper)
+        } else {
+            (self.wants_agent() && self.runtime.phase == Phase::Down).then_some(Need::Launch)
+        }
+    }
+
+    pub(super) fn wants_agent(&self) -> bool {
+        let unsent = self.open_turn().is_some_and(|turn| turn.prompt == PromptStage::Unsent);
+        self.runtime.launch_wanted || unsent || self.runtime.operations.iter().any(|pending| !pending.sent)
+    }
+
+    pub(crate) fn launch(&mut self, prepared: Prepared, now: u64) {
+        self.now = now;
+        let Prepared { driver, conversation, start } = prepared;
+        self.runtime.launch += 1;
+        self.runtime.phase = Phase::Starting;
+        self.runtime.process = Process {
+            fingerprint: self.fingerprint.clone(),
+            resumes: conversation.id.clone().filter(|_| conversation.saved),
+            ..Process::default()
+        };
+        self.record.conversation = conversation;
+        self.driver = Some(driver);
+        self.effect(Action::Start(start));
+        self.drive(Input::Start);
+    }
+
+    pub(super) fn effect(&mut self, action: Action) {
+        self.runtime.last_effect += 1;
+        let effect = Effect { number: self.runtime.last_effect, launch: self.runtime.launch, action };
+        self.next.changes.push(Change::Effect { number: effect.number, json: to_json(&effect) });
+        self.next.effects.push(effect);
+        self.next.synced = true;
+    }
+
+    pub(super) fn ready(&mut self) {
+        if self.runtime.phase != Phase::Starting {
+            return;
+        }
+        let conversation = &mut self.record.conversation;
+        if let Some(saved) = self.runtime.process.resumes.take_if(|saved| conversation.id.as_ref() != Some(saved)) {
+            let message = format!("the agent did not resume conversation {saved}");
+            conversation.id = Some(saved);
+            return self.fail(Error::new(ErrorCode::ResumeIdentityChanged, message));
+        }
+        if conversation.fork_of.as_ref().is_some_and(|source| conversation.id.as_ref() == Some(&source.id)) {
+            (conversation.id, conversation.saved) = (None, false);
+            return self.fail(Error::new(ErrorCode::ForkIdentityUnchanged, "the agent did not fork the conversation"));
+        }
+        self.runtime.phase = Phase::Ready;
+        self.runtime.launch_wanted = false;
+        self.runtime.restarts = 0;
+        self.record.adopted = false;
+        self.record.snapshot.error = None;
+        self.record.snapshot.reopening = false;
+    }
+
+    pub(super) fn stop_agent(&mut self) {
+        if self.is_listening() {
+            self.effect(Action::Stop);
+            self.runtime.phase = Phase::Stopping;
+        }
+    }
+
+    /// Gives up a handshake and launches again.
+    pub(super) fn restart(&mut self) {
+        self.runtime.restarts += 1;
+        if self.runtime.restarts > MAX_RETRIES {
+            return self.fail(Error::new(ErrorCode::AgentError, "the agent could not open its conversation"));
+        }
+        self.runtime.launch_wanted = true;
+        self.stop_agent();
+    }
+
+    /// The agent cannot start or go on. Nothing is left running, but for a keeper with queued tasks.
+    pub(crate) fn fail(&mut self, error: Error) {
+        if self.runtime.wish == Wish::Stop {
+            return;
+        }
+        self.emit(None, &Body::SessionFailed { error: error.clone() });
+        self.record.snapshot.error = Some(error.clone());
+        self.record.snapshot.reopening = false;
+        self.runtime.launch_wanted = false;
+        self.runtime.restarts = 0;
+        self.fail_operations(&error, |_| true);
+        self.stop_agent();
+        self.end_turn(End::failed(error));
+        if self.runtime.queue.is_empty() {
+            self.end_keeper();
+        } else {
+            self.hold_queue(PauseReason::TaskFailed, self.active_task().cloned());
+        }
+    }
+
+    /// The process has gone. `how` says so for people; `witnessed` means that the journal is whole,
+    /// so that a prompt which it does not show was never written.
+    pub(super) fn agent_ended(&mut self, how: &str, witnessed: bool, by_itself: bool) {
+        let was = std::mem::take(&mut self.runtime.phase);
+        let stderr = self.runtime.process.stderr_tail.trim().to_owned();
+        let restarts = self.runtime.restarts;
+        let failed = self.record.snapshot.error.take();
+        if by_itself && was != Phase::Stopping {
+            self.drive(Input::Exited { stderr: &stderr });
+        }
+        let handled = self.runtime.restarts != restarts || self.record.snapshot.error.is_some();
+        self.record.snapshot.error = self.record.snapshot.error.take().or(failed);
+
+        let ending = if stderr.is_empty() { String::new() } else { format!("; its stderr ended with: {stderr}") };
+        let when = if was == Phase::Starting { " while starting" } else { "" };
+        let lost = Error::new(ErrorCode::AgentLost, format!("{how}{when}{ending}"));
+        self.driver = None;
+        self.runtime.process.driver = None;
+        self.record.snapshot.agent_pid = None;
+        self.close_requests(RequestOutcome::Expired, |_| true);
+        self.fail_operations(&lost, |pending| pending.sent);
+        self.end_leftovers();
+
+        if handled {
+            return;
+        }
+        if was == Phase::Starting && by_itself {
+            self.fail(lost);
+        } else if self.runtime.turn.is_some() {
+            self.lose_turn(lost, witnessed, was != Phase::Stopping);
+        } else if was == Phase::Ready {
+            self.warn(format!("{lost}; the next prompt starts it again"));
+        }
+    }
+
+    /// The driver could not read back its state, so it cannot follow the running agent.
+    pub(super) fn replace_unreadable_agent(&mut self) {
+        if self.driver.is_none() && self.is_listening() {
+            self.warn("the running agent was started by an incompatible driver, and is replaced");
+            self.stop_agent();
+        }
+    }
+
+    /// Relaunches an agent that was started with other settings, once that loses nothing.
+    pub(super) fn replace_stale_agent(&mut self) {
+        if self.runtime.phase != Phase::Ready || self.runtime.process.fingerprint == self.fingerprint {
+            return;
+        }
+        let turn_allows = match &self.runtime.turn {
+            Some(turn) => turn.prompt == PromptStage::Unsent,
+            None => self.subagents.values().all(|subagent| subagent.status != SubagentStatus::Running),
+        };
+        let waits = !self.requests.is_empty() || self.runtime.operations.iter().any(|pending| pending.sent);
+        if turn_allows && !waits && self.runtime.process.activities.is_empty() {
+            self.runtime.launch_wanted = true;
+            self.record.snapshot.reopening = true;
+            self.stop_agent();
+        }
+    }
+
+    /// Derives what the driver sees, and the fingerprint, from the record.
+    pub(super) fn settings_changed(&mut self) {
+        let (snapshot, agent) = (&self.record.snapshot, &self.binding.agent);
+        self.setup = Setup {
+            cwd: snapshot.cwd.clone(),
+            configuration: snapshot.configuration.clone().or(&agent.configuration),
+            permissions: snapshot.permissions.clone().or_else(|| agent.permissions.clone()),
+            auth_method: self.binding.profile.as_ref().and_then(|profile| profile.method.clone()),
+            auth_only: self.record.auth_only,
+        };
+        let command = snapshot.command.as_ref().unwrap_or(&agent.command);
+        let applied = (command, &snapshot.auth_profile, &self.setup.configuration, &self.setup.permissions);
+        self.fingerprint = hex::encode(Sha256::digest(to_json(&applied)));
+    }
+
+    pub(super) fn resume(
+        &mut self,
+        patch: Option<ConfigurationPatch>,
+        permissions: Option<Permissions>,
+    ) -> Result<Outcome> {
+        let configuration = patch.map(|patch| self.patched_configuration(&patch)).transpose()?;
+        if let Some(permissions) = &permissions {
+            self.check_permissions(permissions)?;
+        }
+        self.reopen();
+        if let Some(configuration) = configuration {
+            self.store_configuration(configuration);
+        }
+        if let Some(permissions) = permissions {
+            self.store_permissions(permissions, crate::settings::Applied::NextTurn);
+        }
+        self.runtime.launch_wanted = self.runtime.phase != Phase::Ready;
+        Ok(Outcome::Done)
+    }
+
+    pub(super) fn reopen(&mut self) {
+        if self.runtime.wish == Wish::Stop {
+            self.runtime.wish = Wish::Run;
+            self.record.snapshot.error = None;
+            if self.is_stored() {
+                self.emit(None, &Body::SessionResumed);
+            }
+        }
+    }
+
+    pub(super) fn shut_down(&mut self) -> Outcome {
+        const WHY: &str = "the session was shut down";
+        self.record.snapshot.error = None;
+        if self.runtime.wish == Wish::Run {
+            self.stop_turn(End::stopped(TaskState::Cancelled, WHY), true);
+            self.close_requests(RequestOutcome::Cancelled, |_| true);
+            self.answer_driver();
+            self.end_keeper();
+            self.end_turn(End::stopped(TaskState::Cancelled, WHY));
+        }
+        Outcome::Done
+    }
+
+    pub(super) fn end_keeper(&mut self) {
+        if self.runtime.wish == Wish::Stop {
+            return;
+        }
+        self.runtime.wish = Wish::Stop;
+        self.runtime.launch_wanted = false;
+        self.record.snapshot.reopening = false;
+        self.next.urgent = true;
+        self.clear_queue("the session was shut down");
+        self.fail_operations(&Error::new(ErrorCode::SessionClosed, "the session was shut down"), |_| true);
+        if self.runtime.keeper.is_some() {
+            self.effect(Action::ShutDown);
+        }
+        if self.is_listening() {
+            self.runtime.phase = Phase::Stopping;
+        }
+    }
+}

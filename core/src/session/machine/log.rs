@@ -1,0 +1,259 @@
+//! Turns bodies into stored events, and keeps track of what they leave open.
+
+use serde::Serialize;
+
+use super::Machine;
+use crate::{
+    event::{BackgroundTask, Body, Decision, EndedBy, Subagent, SubagentPhase, SubagentStatus, SubagentUpdate},
+    event::{ToolCall, ToolStatus, is_false},
+    id::{SessionId, TaskId, TurnId},
+    session::records::{OpenCall, OpenMessage, PromptStage},
+    store::{Batch, Change, to_json},
+};
+
+/// Past this many open calls or background tasks, the further ones are not followed.
+const MAX_OPEN: usize = 256;
+
+/// The events since the last commit.
+pub(super) struct Log {
+    seq: u64,
+    committed_seq: u64,
+    /// The last event that has its line in `natives`.
+    attributed: u64,
+    lines: Vec<u8>,
+    natives: String,
+}
+
+/// [`Event`](crate::event::Event), borrowed.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Envelope<'a> {
+    session_id: &'a SessionId,
+    agent: &'a str,
+    seq: u64,
+    ts: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    turn_id: Option<&'a TurnId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    task_id: Option<&'a TaskId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    subagent_id: Option<&'a str>,
+    #[serde(skip_serializing_if = "is_false")]
+    replay: bool,
+    #[serde(flatten)]
+    body: &'a Body,
+}
+
+/// What an event belongs to.
+enum Belongs<'a> {
+    Turn { speaker: Option<&'a str> },
+    Task(&'a TaskId),
+    History,
+}
+
+impl Log {
+    pub(super) fn new(seq: u64) -> Self {
+        Self { seq, committed_seq: seq, attributed: seq, lines: Vec::new(), natives: String::new() }
+    }
+
+    pub(super) fn seq(&self) -> u64 {
+        self.seq
+    }
+
+    /// Notes that `frame` caused the events after `seq`.
+    pub(super) fn attribute(&mut self, seq: u64, frame: &str) {
+        self.fill_natives(seq, "");
+        self.fill_natives(self.seq.min(seq + 1), frame);
+        self.fill_natives(self.seq, Batch::SAME_FRAME);
+    }
+
+    fn fill_natives(&mut self, through: u64, line: &str) {
+        while self.attributed < through {
+            self.natives.push_str(line);
+            self.natives.push('\n');
+            self.attributed += 1;
+        }
+    }
+
+    pub(super) fn take(&mut self) -> Option<Batch> {
+        self.fill_natives(self.seq, "");
+        let Self { seq, committed_seq, lines, natives, .. } = std::mem::replace(self, Self::new(self.seq));
+        let lines = String::from_utf8(lines).expect("JSON is UTF-8");
+        (seq > committed_seq).then_some(Batch { first_seq: committed_seq + 1, last_seq: seq, lines, natives })
+    }
+}
+
+impl Machine {
+    /// Stores an event of the running turn as it is.
+    pub(super) fn emit(&mut self, speaker: Option<&str>, body: &Body) {
+        self.append(Belongs::Turn { speaker }, body);
+    }
+
+    pub(super) fn emit_for_task(&mut self, task: &TaskId, body: &Body) {
+        self.append(Belongs::Task(task), body);
+    }
+
+    pub(super) fn retell(&mut self, body: &Body) {
+        if self.record.adopted {
+            self.append(Belongs::History, body);
+        }
+    }
+
+    pub(super) fn warn(&mut self, message: impl Into<String>) {
+        self.emit(None, &Body::Warning { message: message.into(), source: Some("core".into()) });
+    }
+
+    pub(crate) fn warn_at(&mut self, message: String, now: u64) {
+        self.now = now;
+        self.warn(message);
+    }
+
+    fn append(&mut self, belongs: Belongs<'_>, body: &Body) {
+        self.log.seq += 1;
+        let (snapshot, turn) = (&self.record.snapshot, self.runtime.turn.as_ref());
+        let (turn_id, task_id, subagent_id) = match belongs {
+            Belongs::Turn { speaker } => (turn.map(|turn| &turn.id), turn.and_then(|turn| turn.task.as_ref()), speaker),
+            Belongs::Task(task) => (None, Some(task), None),
+            Belongs::History => (None, None, None),
+        };
+        let envelope = Envelope {
+            session_id: &snapshot.session_id,
+            agent: &snapshot.agent,
+            seq: self.log.seq,
+            ts: self.now,
+            turn_id,
+            task_id,
+            subagent_id,
+            replay: matches!(belongs, Belongs::History),
+            body,
+        };
+        serde_json::to_writer(&mut self.log.lines, &envelope).expect("events serialize");
+        self.log.lines.push(b'\n');
+    }
+
+    /// Stores an event from the driver, and follows what it opens and ends.
+    pub(super) fn publish(&mut self, speaker: Option<&str>, mut body: Body) {
+        match &mut body {
+            Body::AssistantDelta { text } | Body::ReasoningDelta { text } if text.is_empty() => return,
+            Body::AssistantDelta { text } => self.extend_message(speaker, false, text),
+            Body::ReasoningDelta { text } => self.extend_message(speaker, true, text),
+            Body::AssistantMessage { text } => {
+                self.replace_message(speaker, false);
+                self.keep_answer(speaker, text);
+            }
+            Body::Reasoning { .. } => self.replace_message(speaker, true),
+            Body::ToolCall(call) => self.follow_call(speaker, call),
+            Body::BackgroundTask(task) => {
+                let open = &mut self.runtime.process.background;
+                if task.status.is_terminal() {
+                    open.remove(&task.id);
+                } else if open.len() < MAX_OPEN {
+                    open.insert(task.id.clone());
+                }
+            }
+            Body::Subagent(update) => {
+                let Some(id) = speaker else { return };
+                self.follow_subagent(id, update);
+            }
+            Body::PermissionAuto { decision, .. } if *decision != Decision::Allow => self.count_denial(),
+            Body::Warning { source: source @ None, .. } => *source = Some(self.record.snapshot.agent.clone()),
+            _ => {}
+        }
+        self.emit(speaker, &body);
+    }
+
+    fn open_message(&self, speaker: Option<&str>) -> Option<usize> {
+        self.runtime.open_messages.iter().position(|open| open.speaker.as_deref() == speaker)
+    }
+
+    fn extend_message(&mut self, speaker: Option<&str>, reasoning: bool, text: &str) {
+        if let Some(index) = self.open_message(speaker) {
+            let open = &mut self.runtime.open_messages[index];
+            // The limit keeps an endless message from growing without bound.
+            if open.reasoning == reasoning && open.text.len() + text.len() <= self.limits.max_frame_bytes {
+                return open.text.push_str(text);
+            }
+            self.end_message(speaker);
+        }
+        let (speaker, from_seq) = (speaker.map(str::to_owned), self.log.seq + 1);
+        self.runtime.open_messages.push(OpenMessage { speaker, reasoning, from_seq, text: text.to_owned() });
+    }
+
+    /// A whole message from the driver stands in for the open one of its kind.
+    fn replace_message(&mut self, speaker: Option<&str>, reasoning: bool) {
+        let open = &mut self.runtime.open_messages;
+        open.retain(|open| open.speaker.as_deref() != speaker || open.reasoning != reasoning);
+        if !reasoning {
+            self.end_message(speaker);
+        }
+    }
+
+    pub(super) fn end_message(&mut self, speaker: Option<&str>) {
+        let Some(index) = self.open_message(speaker) else { return };
+        let OpenMessage { reasoning, text, .. } = self.runtime.open_messages.swap_remove(index);
+        if reasoning {
+            self.emit(speaker, &Body::Reasoning { text, redacted: false });
+        } else {
+            self.keep_answer(speaker, &text);
+            self.emit(speaker, &Body::AssistantMessage { text });
+        }
+    }
+
+    fn keep_answer(&mut self, speaker: Option<&str>, text: &str) {
+        let prompted =
+            self.runtime.turn.as_ref().filter(|turn| speaker.is_none() && turn.prompt != PromptStage::Unsent);
+        if let Some(task) = prompted.and_then(|turn| turn.task.clone()).filter(|_| !text.trim().is_empty()) {
+            self.next.changes.push(Change::Answer { task, text: text.to_owned() });
+        }
+    }
+
+    fn follow_call(&mut self, speaker: Option<&str>, call: &ToolCall) {
+        let open = &mut self.runtime.open_calls;
+        open.retain(|open| open.call_id != call.call_id);
+        if !call.status.is_terminal() && open.len() < MAX_OPEN {
+            let (call_id, name) = (call.call_id.clone(), call.name.clone());
+            open.push(OpenCall { speaker: speaker.map(str::to_owned), call_id, name, category: call.category });
+        }
+    }
+
+    pub(super) fn cancel_open_calls(&mut self, speaker: Option<&str>) {
+        let open: Vec<_> = self.runtime.open_calls.extract_if(.., |open| open.speaker.as_deref() == speaker).collect();
+        for OpenCall { call_id, name, category, .. } in open {
+            let call = ToolCall { call_id, name, category, status: ToolStatus::Cancelled, ..ToolCall::default() };
+            self.emit(speaker, &Body::ToolCall(Box::new(call)));
+        }
+    }
+
+    fn follow_subagent(&mut self, id: &str, update: &SubagentUpdate) {
+        let unseen = || Subagent { subagent_id: id.to_owned(), ..Subagent::default() };
+        let subagent = self.subagents.entry(id.to_owned()).or_insert_with(unseen);
+        subagent.fold(update, self.now);
+        self.next.changes.push(Change::Subagent { id: id.to_owned(), json: to_json(subagent) });
+        if matches!(update.phase, SubagentPhase::Completed | SubagentPhase::Failed | SubagentPhase::Cancelled) {
+            self.speaker_ended(Some(id));
+        }
+    }
+
+    /// Closes all that an agent's process left open, so that no card of a UI spins for ever.
+    pub(super) fn end_leftovers(&mut self) {
+        self.runtime.process.activities.clear();
+        let running = self.subagents.values().filter(|subagent| subagent.status == SubagentStatus::Running);
+        let driver = &self.binding.agent.driver;
+        let orphans: Vec<_> = running.map(|it| (it.subagent_id.clone(), driver.orphan_actions(it))).collect();
+        for (id, actions) in orphans {
+            let (phase, ended_by) = (SubagentPhase::Cancelled, Some(EndedBy::Parent));
+            let update = SubagentUpdate { phase, actions, ended_by, ..SubagentUpdate::default() };
+            self.publish(Some(&id), Body::Subagent(Box::new(update)));
+        }
+        for id in std::mem::take(&mut self.runtime.process.background) {
+            let task = BackgroundTask { id, status: ToolStatus::Cancelled, ..BackgroundTask::default() };
+            self.emit(None, &Body::BackgroundTask(task));
+        }
+        let messages = self.runtime.open_messages.iter().map(|open| open.speaker.clone());
+        let speakers: Vec<_> =
+            messages.chain(self.runtime.open_calls.iter().map(|open| open.speaker.clone())).collect();
+        for speaker in speakers {
+            self.speaker_ended(speaker.as_deref());
+        }
+    }
+}

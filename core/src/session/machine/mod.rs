@@ -1,0 +1,221 @@
+//! One session as a state machine without I/O.
+//!
+//! Commands, journal records and the time go in. [`Machine::take`] then gives one [`Transaction`]:
+//! what to commit, and what to do only once that is done. A machine whose commit failed is thrown
+//! away and loaded again, exactly as after a crash.
+
+mod agent;
+mod journal;
+mod log;
+mod operations;
+mod outputs;
+mod queue;
+mod requests;
+mod timers;
+mod transaction;
+mod turn;
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use serde_json::Value;
+
+pub(crate) use self::{
+    agent::{Need, Prepared},
+    transaction::Transaction,
+};
+use self::{log::Log, timers::Timer};
+use super::{
+    binding::Binding,
+    command::{Command, Outcome},
+    framing::Framer,
+    records::{Phase, RequestRecord, Runtime, SessionRecord, TaskRecord, Wish},
+};
+use crate::{
+    driver::{Running, Setup},
+    error::{Error, ErrorCode, Result},
+    event::{Answer, Body, Subagent},
+    id::TaskId,
+    model::Limits,
+    prompt::Prompt,
+};
+
+/// Everything of a session that its machine needs; nothing in it grows with the history of turns.
+pub(crate) struct Stored {
+    pub(crate) record: SessionRecord,
+    pub(crate) seq: u64,
+    pub(crate) runtime: Runtime,
+    pub(crate) tasks: Vec<(TaskRecord, Prompt)>,
+    pub(crate) requests: Vec<RequestRecord>,
+    pub(crate) subagents: Vec<Subagent>,
+}
+
+pub(crate) struct Machine {
+    binding: Binding,
+    limits: Limits,
+    now: u64,
+
+    record: SessionRecord,
+    runtime: Runtime,
+    /// The running task and the queued ones.
+    tasks: BTreeMap<TaskId, (TaskRecord, Prompt)>,
+    /// The pending requests, oldest first.
+    requests: Vec<RequestRecord>,
+    subagents: BTreeMap<String, Subagent>,
+
+    /// The driver with its state, while an agent runs.
+    driver: Option<Box<dyn Running>>,
+    setup: Setup,
+    /// What a launch would apply now.
+    fingerprint: String,
+    framer: Framer,
+    has_environment: bool,
+    timers: BTreeMap<Timer, u64>,
+    /// Answers that wait for the driver to finish its step.
+    answers: VecDeque<(Value, Option<Answer>)>,
+
+    log: Log,
+    next: Transaction,
+    changed_tasks: BTreeSet<TaskId>,
+    /// The record and the runtime as last committed.
+    committed: Option<(SessionRecord, String)>,
+}
+
+impl Machine {
+    /// A session that is not stored yet, and closed until it is resumed or sent a prompt.
+    pub(crate) fn create(record: SessionRecord, binding: Binding, limits: Limits, now: u64) -> Self {
+        let (tasks, requests, subagents) = Default::default();
+        let stored = Stored { record, seq: 0, runtime: Runtime::default(), tasks, requests, subagents };
+        let mut machine = Self::load(stored, binding, limits, now);
+        machine.committed = None;
+        machine.emit(None, &Body::SessionCreated);
+        machine
+    }
+
+    pub(crate) fn load(stored: Stored, binding: Binding, limits: Limits, now: u64) -> Self {
+        let Stored { record, seq, runtime, tasks, requests, subagents } = stored;
+        let saved = runtime.process.driver.as_ref();
+        let mut machine = Self {
+            driver: saved.and_then(|(version, state)| binding.agent.driver.clone().restore(*version, state)),
+            binding,
+            limits,
+            now,
+            tasks: tasks.into_iter().map(|task| (task.0.summary.task_id.clone(), task)).collect(),
+            requests,
+            subagents: subagents.into_iter().map(|subagent| (subagent.subagent_id.clone(), subagent)).collect(),
+            setup: Setup::default(),
+            fingerprint: String::new(),
+            framer: Framer::default(),
+            has_environment: false,
+            timers: BTreeMap::new(),
+            answers: VecDeque::new(),
+            log: Log::new(seq),
+            next: Transaction::default(),
+            changed_tasks: BTreeSet::new(),
+            committed: Some((record.clone(), crate::store::to_json(&runtime))),
+            record,
+            runtime,
+        };
+        machine.settings_changed();
+        machine
+    }
+
+    /// Applies a command. On an error nothing has changed.
+    pub(crate) fn command(&mut self, command: Command, now: u64) -> Result<Outcome> {
+        self.now = now;
+        let outcome = match command {
+            Command::Attach => Outcome::Done,
+            Command::Resume { configuration, permissions } => self.resume(configuration, permissions)?,
+            Command::Send(prompt, options) => Outcome::Admitted(self.send(prompt, &options)?),
+            Command::Cancel(task) => self.cancel(&task, "the task was cancelled"),
+            Command::Interrupt(queued) => self.interrupt(queued)?,
+            Command::ReleaseQueue => self.release_queue(),
+            Command::ClearQueue => self.clear_queue("the queue was cleared"),
+            Command::Respond(request, answer) => self.respond(&request, answer),
+            Command::Configure(patch) => self.configure(&patch)?,
+            Command::Operation(operation) => self.operate(operation)?,
+            Command::SetMetadata(metadata) => self.set_metadata(metadata),
+            Command::ShutDown => self.shut_down(),
+        };
+        // Whoever is told that a command was taken may rely on it, also after a power cut.
+        self.next.synced = true;
+        self.settle();
+        Ok(outcome)
+    }
+
+    /// Does whatever is due: timers, the next task, waiting operations. Never call it before the
+    /// journal has been replayed to its head.
+    pub(crate) fn advance(&mut self, now: u64) {
+        self.now = now;
+        self.fire_timers();
+        if self.runtime.wish == Wish::Run {
+            self.replace_unreadable_agent();
+            self.begin_next_task();
+            self.send_operations();
+            self.replace_stale_agent();
+            self.send_prompt();
+        }
+        self.settle();
+        self.arm_timers();
+    }
+
+    pub(crate) fn record(&self) -> &SessionRecord {
+        &self.record
+    }
+
+    pub(crate) fn binding(&self) -> &Binding {
+        &self.binding
+    }
+
+    pub(crate) fn setup(&self) -> &Setup {
+        &self.setup
+    }
+
+    pub(crate) fn set_has_environment(&mut self, has_environment: bool) {
+        self.has_environment = has_environment;
+    }
+
+    /// It is being shut down, and takes no command until that is done.
+    pub(crate) fn is_closing(&self) -> bool {
+        self.runtime.wish == Wish::Stop && self.runtime.keeper.is_some()
+    }
+
+    pub(crate) fn is_stored(&self) -> bool {
+        self.committed.is_some()
+    }
+
+    pub(crate) fn is_closed(&self) -> bool {
+        self.runtime.wish == Wish::Stop && self.runtime.keeper.is_none()
+    }
+
+    fn set_metadata(&mut self, metadata: Value) -> Outcome {
+        self.record.snapshot.metadata = metadata;
+        Outcome::Done
+    }
+
+    fn require_open(&self) -> Result<()> {
+        let snapshot = &self.record.snapshot;
+        let id = &snapshot.session_id;
+        match (self.runtime.wish, &snapshot.error) {
+            (Wish::Run, _) => Ok(()),
+            (Wish::Stop, None) => {
+                Err(Error::new(ErrorCode::SessionClosed, format!("session {id} is closed; resume it")))
+            }
+            (Wish::Stop, Some(error)) => {
+                Err(Error::new(ErrorCode::SessionFailed, format!("session {id} failed ({error}); resume it")))
+            }
+        }
+    }
+
+    fn busy(&self) -> Error {
+        super::busy(&self.record.snapshot.session_id)
+    }
+
+    fn is_idle(&self) -> bool {
+        self.runtime.turn.is_none() && self.runtime.queue.is_empty()
+    }
+
+    /// The agent reads what is written to it.
+    fn is_listening(&self) -> bool {
+        matches!(self.runtime.phase, Phase::Starting | Phase::Ready)
+    }
+}

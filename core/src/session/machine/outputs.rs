@@ -1,0 +1,114 @@
+//! Runs the driver, and carries out what it decided.
+
+use super::Machine;
+use crate::{
+    driver::{Input, Output, Step, TurnEnd},
+    error::{Error, ErrorCode},
+    event::{RequestOutcome, TaskState},
+    session::records::{Action, End, Phase, PromptStage},
+};
+
+impl Machine {
+    pub(super) fn drive(&mut self, input: Input<'_>) {
+        self.step(input);
+        self.settle();
+    }
+
+    /// Tells the driver of requests that were settled, which may settle more.
+    pub(super) fn answer_driver(&mut self) {
+        while let Some((memo, answer)) = self.answers.pop_front() {
+            if self.is_listening() {
+                self.step(Input::Answer { memo: &memo, answer: answer.as_ref() });
+            }
+        }
+    }
+
+    pub(super) fn step(&mut self, input: Input<'_>) {
+        let Some(driver) = &mut self.driver else { return };
+        let mut outputs = Vec::new();
+        let conversation = &mut self.record.conversation;
+        let mut step = Step {
+            now_ms: self.now,
+            setup: &self.setup,
+            conversation,
+            subagents: &self.subagents,
+            outputs: &mut outputs,
+        };
+        driver.handle(input, &mut step);
+
+        let frame = if let Input::Frame(frame) = input { Some(frame) } else { None };
+        let first_event = self.log.seq();
+        for output in outputs {
+            self.carry_out(output, frame);
+        }
+        if let Some(frame) = frame {
+            self.log.attribute(first_event, frame);
+        }
+    }
+
+    fn carry_out(&mut self, output: Output, frame: Option<&str>) {
+        match output {
+            Output::Write(_) | Output::Interrupt | Output::Http(_) | Output::Ask(_) if !self.is_listening() => {}
+            Output::Write(line) => self.effect(Action::Write(line)),
+            Output::Interrupt => self.effect(Action::Sigint),
+            Output::Http(request) => self.next.http.push((self.runtime.launch, request)),
+            Output::Ask(ask) => self.ask(*ask),
+            Output::Withdraw(key) => self.withdraw(&key),
+            Output::StopAgent => self.stop_agent(),
+            Output::Emit { speaker, body } => self.publish(speaker.as_deref(), body),
+            Output::Retell(body) => self.retell(&body),
+            Output::EndMessage { speaker } => self.end_message(speaker.as_deref()),
+            Output::Unreadable => self.junk(frame.unwrap_or_default()),
+            Output::Ready => self.ready(),
+            Output::Capabilities(mut capabilities) => {
+                capabilities.detach = self.record.snapshot.capabilities.detach;
+                self.record.snapshot.capabilities = capabilities;
+            }
+            // An agent that is being stopped may complain as it likes.
+            Output::Restart | Output::Fail(_) | Output::Activity { .. } if self.runtime.phase == Phase::Stopping => {}
+            Output::Restart => self.restart(),
+            Output::Fail(error) => self.fail(error),
+            Output::Activity { id, started } => self.activity(id, started),
+            Output::Bookmark(bookmark) => {
+                if let Some(turn) = &mut self.runtime.turn {
+                    turn.bookmark = Some(bookmark);
+                }
+            }
+            Output::EndTurn(end) => self.driver_ended_turn(end),
+            Output::Reply(id, reply) => self.operation_replied(id, reply),
+        }
+    }
+
+    fn driver_ended_turn(&mut self, end: TurnEnd) {
+        let Some(turn) = self.open_turn().filter(|turn| turn.prompt != PromptStage::Unsent) else { return };
+        let Some((task, _)) = turn.task.as_ref().and_then(|task| self.tasks.get(task)) else { return };
+        match end {
+            // However the agent words it, a turn that was told to stop has ended because of that.
+            _ if turn.stop.is_some() => self.end_turn(End::completed(None)),
+            TurnEnd::Completed(stop_reason) => self.end_turn(End::completed(stop_reason)),
+            TurnEnd::Interrupted if task.summary.denied > 0 => self.end_turn(End::completed(Some("denied".into()))),
+            TurnEnd::Interrupted => self.end_turn(End::stopped(TaskState::Interrupted, "the agent ended the turn")),
+            // Only a new process can pick up a new sign-in.
+            TurnEnd::Failed(error) if error.code == ErrorCode::AuthRequired => self.fail(error),
+            TurnEnd::Failed(error) => self.end_turn(End::failed(error)),
+        }
+    }
+
+    fn activity(&mut self, id: String, started: bool) {
+        let activities = &mut self.runtime.process.activities;
+        if !started {
+            activities.remove(&id);
+        } else if !id.is_empty() && activities.insert(id) && activities.len() > self.limits.outstanding_activity {
+            let message = format!("the agent has over {} activities of its own", self.limits.outstanding_activity);
+            return self.fail(Error::new(ErrorCode::ActivityOverflow, message));
+        }
+        self.follow_activities();
+    }
+
+    /// What the driver emits for a speaker ends with it.
+    pub(super) fn speaker_ended(&mut self, speaker: Option<&str>) {
+        self.close_requests(RequestOutcome::Cancelled, |request| request.subagent_id.as_deref() == speaker);
+        self.end_message(speaker);
+        self.cancel_open_calls(speaker);
+    }
+}

@@ -1,0 +1,115 @@
+//! Deadlines. They are derived from the state, so they start anew after a restart of the host; only
+//! a task's own deadline is a point in time.
+
+use std::time::Duration;
+
+use super::Machine;
+use crate::{
+    driver::{Input, Operation, OperationId},
+    error::{Error, ErrorCode},
+    id::{RequestId, TaskId, TurnId},
+    model::millis,
+    session::records::Phase,
+};
+
+/// Signing in waits for a person.
+const SIGN_IN_TIMEOUT: Duration = Duration::from_secs(30 * 60);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Timer {
+    Setup(u64),
+    Stop(TurnId),
+    Tick,
+    Operation(OperationId),
+    Answer(RequestId),
+    Deadline(TaskId),
+}
+
+impl Machine {
+    /// When [`Machine::advance`] is next due. An idle session has no such time.
+    pub(crate) fn next_wake(&self) -> Option<u64> {
+        self.timers.values().copied().min()
+    }
+
+    pub(super) fn arm_timers(&mut self) {
+        let old = std::mem::take(&mut self.timers);
+        for (timer, due) in self.wanted_timers() {
+            let due = old.get(&timer).copied().unwrap_or(due);
+            self.timers.insert(timer, due);
+        }
+    }
+
+    fn wanted_timers(&self) -> Vec<(Timer, u64)> {
+        let after = |delay: Duration| self.now.saturating_add(millis(delay));
+        let limits = &self.limits;
+        let mut wanted = Vec::new();
+        if self.runtime.phase == Phase::Starting {
+            wanted.push((Timer::Setup(self.runtime.launch), after(self.binding.agent.description.setup_timeout)));
+        }
+        if let Some(turn) = self.open_turn().filter(|turn| turn.stop.as_ref().is_some_and(|stop| !stop.unconfirmed)) {
+            wanted.push((Timer::Stop(turn.id.clone()), after(limits.interrupt_timeout)));
+        }
+        if let Some(interval) = self.driver.as_ref().filter(|_| self.is_listening()).and_then(|it| it.tick_interval()) {
+            wanted.push((Timer::Tick, after(interval)));
+        }
+        for pending in self.runtime.operations.iter().filter(|pending| pending.sent) {
+            let signs_in = matches!(pending.operation, Operation::Authenticate { .. });
+            wanted.push((
+                Timer::Operation(pending.id),
+                after(if signs_in { SIGN_IN_TIMEOUT } else { limits.request_timeout }),
+            ));
+        }
+        if let Some(deadline) = limits.answer_deadline {
+            wanted.extend(
+                self.requests.iter().map(|pending| (Timer::Answer(pending.request.id.clone()), after(deadline))),
+            );
+        }
+        let ending = self
+            .runtime
+            .turn
+            .as_ref()
+            .filter(|turn| turn.end.is_some() || turn.stop.as_ref().is_some_and(|stop| stop.force));
+        for (id, (task, _)) in
+            self.tasks.iter().filter(|(id, _)| ending.is_none_or(|turn| turn.task.as_ref() != Some(id)))
+        {
+            wanted.extend(task.summary.deadline_at.map(|due| (Timer::Deadline(id.clone()), due)));
+        }
+        wanted
+    }
+
+    pub(super) fn fire_timers(&mut self) {
+        loop {
+            // First drop the timers whose cause has gone, also through the one that fired last.
+            self.arm_timers();
+            let Some((timer, _)) = self.timers.extract_if(.., |_, due| *due <= self.now).next() else { return };
+            let repeats = timer == Timer::Tick;
+            self.fire(timer);
+            self.settle();
+            if repeats {
+                // A driver whose interval is zero must not hold the loop.
+                let interval = self.driver.as_ref().and_then(|driver| driver.tick_interval()).map_or(0, millis);
+                self.timers.insert(Timer::Tick, self.now.saturating_add(interval.max(1)));
+            }
+        }
+    }
+
+    fn fire(&mut self, timer: Timer) {
+        match timer {
+            Timer::Setup(_) => {
+                let timeout = self.binding.agent.description.setup_timeout;
+                self.fail(Error::new(
+                    ErrorCode::SetupTimeout,
+                    format!("the agent did not finish starting in {timeout:?}"),
+                ));
+            }
+            Timer::Stop(_) => self.stop_timed_out(),
+            Timer::Tick => self.drive(Input::Tick),
+            Timer::Operation(id) => {
+                let error = Error::new(ErrorCode::RequestTimeout, "the agent did not answer in time");
+                self.fail_operations(&error, |pending| pending.id == id);
+            }
+            Timer::Answer(id) => self.expire(&id),
+            Timer::Deadline(id) => drop(self.cancel(&id, "the task's deadline passed")),
+        }
+    }
+}

@@ -1,0 +1,32 @@
+//! Sessions: one task owns each, and commits before it acts.
+//!
+//! [`machine`] decides and does no I/O, [`actor`] does the I/O for one session, [`supervisor`]
+//! restarts it from the store when that fails, and [`engine`] finds or starts it for a caller.
+
+mod actor;
+mod binding;
+mod command;
+mod engine;
+mod framing;
+mod http;
+mod launch;
+mod link;
+mod load;
+mod machine;
+mod observe;
+mod records;
+mod refusals;
+mod services;
+mod slot;
+mod supervisor;
+mod workdir;
+
+pub(crate) use self::{
+    command::{Command, Outcome},
+    engine::Engine,
+    records::{RequestRecord, SessionRecord, TaskRecord},
+    refusals::{busy, not_found},
+    services::{Life, Services},
+    slot::{Job, Key, Letter, Slot, lock},
+    workdir::check_workdir,
+};

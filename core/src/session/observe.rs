@@ -1,0 +1,88 @@
+//! Reading a session, and waiting for it to change. All that is read has been committed.
+
+use std::sync::Arc;
+
+use super::{
+    command::Command,
+    engine::Engine,
+    records::SessionRecord,
+    refusals::not_found,
+    services::Life,
+    slot::{Slot, Status},
+};
+use crate::{
+    error::{Error, ErrorCode, Result},
+    id::SessionId,
+    model::SessionSnapshot,
+    store,
+};
+
+impl Engine {
+    pub(crate) async fn record(&self, id: &SessionId) -> Result<SessionRecord> {
+        let wanted = id.clone();
+        let stored = self.services.store.read(move |store| store.session::<SessionRecord>(&wanted)).await?;
+        let (record, seq) = stored.ok_or_else(|| not_found(id))?;
+        Ok(SessionRecord { snapshot: self.overlay(record.snapshot, seq), ..record })
+    }
+
+    pub(crate) async fn snapshot(&self, id: &SessionId) -> Result<SessionSnapshot> {
+        Ok(self.record(id).await?.snapshot)
+    }
+
+    pub(crate) async fn wait_until(
+        &self,
+        id: &SessionId,
+        holds: impl Fn(&SessionSnapshot) -> bool,
+    ) -> Result<SessionSnapshot> {
+        self.observe(id, false, |_| async { Ok(Some(self.snapshot(id).await?).filter(&holds)) }).await
+    }
+
+    /// Asks `probe` again after each change of the session, until it has an answer. A session that
+    /// is detached is attached for it, once.
+    pub(crate) async fn observe<T, F>(&self, id: &SessionId, events: bool, probe: impl Fn(Arc<Slot>) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<Option<T>>>,
+    {
+        let slot = self.slot(id);
+        let (mut status, mut batches) = (slot.status.subscribe(), events.then(|| slot.events.subscribe()));
+        let mut life = self.services.life.subscribe();
+        let mut may_attach = true;
+        loop {
+            let was_closed = *life.borrow_and_update() == Life::Closed;
+            let seen = status.borrow_and_update().clone();
+            if let Some(answer) = probe(slot.clone()).await? {
+                return Ok(answer);
+            }
+            let is_open = *life.borrow() == Life::Open;
+            match seen {
+                _ if was_closed => return Err(store::closed()),
+                Status::Attended => may_attach = false,
+                _ if !is_open => {}
+                _ if std::mem::take(&mut may_attach) => {
+                    self.submit(id, Command::Attach).await?;
+                    continue;
+                }
+                Status::Troubled(error) => return Err(error),
+                Status::Unattended => self.require_no_keeper(id).await?,
+            }
+            let next_batch = async {
+                match &mut batches {
+                    Some(batches) => drop(batches.changed().await),
+                    None => std::future::pending().await,
+                }
+            };
+            tokio::select! {
+                _ = status.changed() => {}
+                () = next_batch => {}
+                _ = life.changed() => {}
+            }
+        }
+    }
+
+    async fn require_no_keeper(&self, id: &SessionId) -> Result<()> {
+        if self.snapshot(id).await?.detached {
+            return Err(Error::new(ErrorCode::SessionClosed, format!("session {id} was detached; its work goes on")));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,211 @@
+//! What is stored about a session. Every type here is a stored format.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    path::PathBuf,
+};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, value::RawValue};
+
+use super::framing::Cursor;
+use crate::{
+    driver::{Conversation, EnvValue, Operation, OperationId},
+    error::Error,
+    event::{Answer, Request, RequestOutcome, TaskState, ToolCategory},
+    id::{TaskId, TurnId},
+    model::{Pause, SessionSnapshot, TaskSummary},
+    prompt::Prompt,
+};
+
+/// What changes seldom, and what readers are shown.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct SessionRecord {
+    pub(crate) snapshot: SessionSnapshot,
+    pub(crate) conversation: Conversation,
+    /// The end of the newest turn, if that completed.
+    pub(crate) bookmark: Option<String>,
+    pub(crate) allow_state_in_cwd: bool,
+    /// It only serves to sign in, and is neither listed nor kept.
+    pub(crate) auth_only: bool,
+    /// It was adopted and not yet launched, so the history that the agent replays is news.
+    pub(crate) adopted: bool,
+}
+
+/// Where the session's machine stands. It is written with every commit.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Runtime {
+    pub(crate) wish: Wish,
+    /// The agent is to be launched even with nothing to do.
+    pub(crate) launch_wanted: bool,
+    pub(crate) keeper: Option<KeeperMark>,
+    pub(crate) last_effect: u64,
+    pub(crate) effects_done: u64,
+    pub(crate) launch: u64,
+    pub(crate) phase: Phase,
+    pub(crate) process: Process,
+    /// Handshakes given up in a row.
+    pub(crate) restarts: u8,
+    pub(crate) turn: Option<Turn>,
+    pub(crate) queue: VecDeque<TaskId>,
+    pub(crate) admitted: u64,
+    pub(crate) hold: Option<Pause>,
+    pub(crate) last_operation: u64,
+    pub(crate) operations: Vec<PendingOperation>,
+    pub(crate) open_messages: Vec<OpenMessage>,
+    pub(crate) open_calls: Vec<OpenCall>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Wish {
+    Run,
+    #[default]
+    Stop,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Phase {
+    #[default]
+    Down,
+    Starting,
+    Ready,
+    Stopping,
+}
+
+/// The keeper whose journal is being read, and how far.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct KeeperMark {
+    pub(crate) instance: u64,
+    pub(crate) cursor: Cursor,
+}
+
+/// What lasts as long as one launch.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Process {
+    /// The driver's state, after its version.
+    pub(crate) driver: Option<(u32, Box<RawValue>)>,
+    pub(crate) fingerprint: String,
+    /// The saved conversation that the handshake must come back with.
+    pub(crate) resumes: Option<String>,
+    pub(crate) activities: BTreeSet<String>,
+    pub(crate) background: BTreeSet<String>,
+    pub(crate) stderr_tail: String,
+    pub(crate) junk_lines: u8,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Turn {
+    pub(crate) id: TurnId,
+    /// `None` when the agent began it by itself.
+    pub(crate) task: Option<TaskId>,
+    pub(crate) prompt: PromptStage,
+    /// Agents that died before they were given the prompt.
+    pub(crate) lost_launches: u8,
+    /// Corrections that came before the prompt was sent.
+    pub(crate) early_steers: Vec<Prompt>,
+    pub(crate) bookmark: Option<String>,
+    pub(crate) stop: Option<Stop>,
+    /// Decided, and published once whatever is being stopped has gone.
+    pub(crate) end: Option<End>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum PromptStage {
+    Unsent,
+    /// It is this effect, and the journal does not show it yet.
+    InFlight(u64),
+    /// The agent may have it, so it is never sent again.
+    Written,
+}
+
+/// The agent has been told to end its turn.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Stop {
+    pub(crate) end: End,
+    /// If it does not, its process is stopped.
+    pub(crate) force: bool,
+    pub(crate) unconfirmed: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct End {
+    pub(crate) state: TaskState,
+    pub(crate) stop_reason: Option<String>,
+    pub(crate) error: Option<Error>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct PendingOperation {
+    pub(crate) id: OperationId,
+    pub(crate) operation: Operation,
+    pub(crate) sent: bool,
+}
+
+/// A message whose deltas have begun. Its text is rebuilt from them after a restart.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct OpenMessage {
+    pub(crate) speaker: Option<String>,
+    pub(crate) reasoning: bool,
+    pub(crate) from_seq: u64,
+    #[serde(skip)]
+    pub(crate) text: String,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct OpenCall {
+    pub(crate) speaker: Option<String>,
+    pub(crate) call_id: String,
+    pub(crate) name: String,
+    pub(crate) category: ToolCategory,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct TaskRecord {
+    pub(crate) summary: TaskSummary,
+    pub(crate) close: bool,
+    pub(crate) bookmark: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct RequestRecord {
+    pub(crate) request: Request,
+    pub(crate) key: String,
+    pub(crate) memo: Value,
+    pub(crate) outcome: Option<RequestOutcome>,
+    pub(crate) answer: Option<Answer>,
+}
+
+/// Something for the keeper to do. It stays stored until the journal shows that the keeper has it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Effect {
+    pub(crate) number: u64,
+    pub(crate) launch: u64,
+    pub(crate) action: Action,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum Action {
+    Start(Start),
+    Write(String),
+    Sigint,
+    Stop,
+    ShutDown,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Start {
+    pub(crate) command: Vec<String>,
+    pub(crate) cwd: PathBuf,
+    pub(crate) variables: BTreeMap<String, EnvValue>,
+}

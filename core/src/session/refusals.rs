@@ -1,0 +1,22 @@
+//! The errors about whether a session is there.
+
+use crate::{
+    error::{Error, ErrorCode},
+    id::SessionId,
+};
+
+pub(crate) fn not_found(id: &SessionId) -> Error {
+    Error::new(ErrorCode::SessionNotFound, format!("there is no session {id}"))
+}
+
+pub(crate) fn busy(id: &SessionId) -> Error {
+    Error::new(ErrorCode::SessionBusy, format!("session {id} is not idle"))
+}
+
+pub(super) fn exists(id: &SessionId) -> Error {
+    Error::new(ErrorCode::SessionExists, format!("session {id} exists; send to it, forget it, or choose another id"))
+}
+
+pub(super) fn still_open(id: &SessionId) -> Error {
+    Error::new(ErrorCode::SessionBusy, format!("session {id} is open; shut it down first"))
+}

@@ -1,0 +1,104 @@
+//! What all sessions of one core share.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Mutex,
+};
+
+use secrecy::SecretString;
+use supermux_keeper::{Keeper, Program};
+use tokio::sync::watch;
+
+use super::{binding::Binding, slot::lock};
+use crate::{
+    driver::{Agent, Secret},
+    error::{Error, ErrorCode, Result},
+    id::SessionId,
+    model::{AuthProfile, Limits},
+    state_dir::{Secrets, StateDir, directory_name},
+    store::Store,
+};
+
+pub(crate) struct Services {
+    pub(crate) state: StateDir,
+    pub(crate) store: Store,
+    pub(crate) secrets: Secrets,
+    pub(crate) limits: Limits,
+    pub(crate) keeper_program: Program,
+    pub(crate) agents: Vec<Agent>,
+    /// Agents that a host has given single sessions, in place of the one of their name.
+    pub(crate) session_agents: Mutex<HashMap<SessionId, Agent>>,
+    pub(crate) profiles: BTreeMap<String, AuthProfile>,
+    /// The sessions belong to another program, and this core may only shut them down.
+    pub(crate) cleanup_only: bool,
+    pub(crate) life: watch::Sender<Life>,
+    /// Changes whenever any session has stored events.
+    pub(crate) any_events: watch::Sender<()>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Life {
+    Open,
+    Closing,
+    Closed,
+}
+
+impl Services {
+    pub(crate) fn agent(&self, name: &str) -> Result<&Agent> {
+        self.agents.iter().find(|agent| agent.name() == name).ok_or_else(|| {
+            let known = self.agents.iter().map(Agent::name).collect::<Vec<_>>().join(", ");
+            Error::new(ErrorCode::UnknownAgent, format!("this host has no agent {name:?}; it has: {known}"))
+        })
+    }
+
+    pub(crate) fn bind(&self, session: &SessionId, agent: &str, profile: Option<&str>) -> Result<Binding> {
+        let own = lock(&self.session_agents).get(session).cloned();
+        let agent = own.filter(|own| own.name() == agent).map_or_else(|| self.agent(agent).cloned(), Ok)?;
+        let find = |name: &str| {
+            self.profiles.get(name).filter(|profile| profile.agent == agent.name()).cloned().ok_or_else(|| {
+                let message = format!("this host has no auth profile {name:?} for {}", agent.name());
+                Error::new(ErrorCode::InvalidAuthProfile, message)
+            })
+        };
+        let profile = profile.map(find).transpose()?;
+        Ok(Binding { agent, profile })
+    }
+
+    pub(super) fn secret(&self, session: &SessionId, secret: &Secret) -> SecretString {
+        let Secret::Derived(purpose) = secret;
+        self.secrets.derive(&["session", session.as_str(), purpose])
+    }
+
+    /// The session's keeper, if it has the directory for one.
+    pub(super) fn existing_keeper(&self, session: &SessionId) -> Result<Option<Keeper>> {
+        Ok(self.state.keepers()?.existing_child(&directory_name(session))?.map(Keeper::at))
+    }
+
+    /// Ends whatever runs in a keeper's directory, and removes that. It needs no commit.
+    pub(crate) async fn remove_keeper(&self, name: &str) -> Result<()> {
+        let keepers = self.state.keepers()?;
+        if let Some(directory) = keepers.existing_child(name)? {
+            let step = Binding::absent("").agent.description.shutdown_step;
+            Keeper::at(directory).shut_down(step, step * 2 + self.limits.keeper_timeout).await?;
+            keepers.remove(name)?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn closed(&self) {
+        let _ = self.life.subscribe().wait_for(|life| *life == Life::Closed).await;
+    }
+}
+
+impl From<supermux_keeper::Error> for Error {
+    fn from(error: supermux_keeper::Error) -> Self {
+        use supermux_keeper::Error::{Directory, Io, Unconfirmed};
+        let code = match error {
+            Directory(error) => return error.into(),
+            Unconfirmed => ErrorCode::KeeperUnconfirmed,
+            Io(ref error) if error.kind() == std::io::ErrorKind::StorageFull => ErrorCode::StorageFull,
+            _ => ErrorCode::KeeperFailed,
+        };
+        Self::new(code, error.to_string())
+    }
+}

@@ -1,0 +1,146 @@
+//! The layout of a state directory.
+
+use std::{path::Path, time::Duration};
+
+use hmac::{Hmac, Mac};
+use secrecy::{ExposeSecret, SecretSlice, SecretString};
+use sha2::{Digest, Sha256};
+use supermux_environment::{Lock, PrivateDir};
+
+use crate::{
+    error::{Error, ErrorCode, Result},
+    id::SessionId,
+};
+
+const LOCK: &str = "core.lock";
+const OWNER: &str = "owner";
+const SECRET: &str = "secret";
+const KEEPERS: &str = "keepers";
+const SESSIONS: &str = "sessions";
+pub(crate) const ENDPOINT: &str = "coordinator.json";
+pub(crate) const SOCKET: &str = "coordinator.sock";
+
+/// A dead host's child may hold its lock for the moment between fork and exec.
+const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug)]
+pub(crate) struct StateDir {
+    pub(crate) root: PrivateDir,
+}
+
+/// Who made a state directory. The CLI does not run another program's sessions with its own drivers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Owner {
+    Cli,
+    Embedder,
+}
+
+impl StateDir {
+    pub(crate) fn open(path: &Path) -> Result<Self> {
+        if path.as_os_str().is_empty() {
+            return Err(Error::new(ErrorCode::InvalidOptions, "the state directory's path is empty"));
+        }
+        Ok(Self { root: PrivateDir::open_root(path)? })
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        self.root.path()
+    }
+
+    pub(crate) async fn lock(&self) -> Result<Lock> {
+        let started = tokio::time::Instant::now();
+        loop {
+            if let Some(lock) = self.root.try_lock(LOCK)? {
+                return Ok(lock);
+            }
+            if started.elapsed() > LOCK_PATIENCE {
+                let message = format!("another supermux host is using {}", self.path().display());
+                return Err(Error::new(ErrorCode::StateLocked, message));
+            }
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    }
+
+    pub(crate) fn is_locked(&self) -> Result<bool> {
+        Ok(self.root.is_locked(LOCK)?)
+    }
+
+    pub(crate) fn owner(&self) -> Result<Option<Owner>> {
+        Ok(self.root.read(OWNER)?.map(|name| if name.trim_ascii() == b"cli" { Owner::Cli } else { Owner::Embedder }))
+    }
+
+    /// Records the owner, unless there is one, and returns who it is.
+    pub(crate) fn claim(&self, owner: Owner) -> Result<Owner> {
+        if let Some(first) = self.owner()? {
+            return Ok(first);
+        }
+        self.root.write(OWNER, if owner == Owner::Cli { b"cli\n" } else { b"embedder\n" })?;
+        Ok(owner)
+    }
+
+    pub(crate) fn embedder_refusal(&self) -> Error {
+        let message = format!(
+            "{} belongs to a program that embeds supermux and is not serving it now; start that program, \
+             or end its agents with `supermux close --shutdown`",
+            self.path().display()
+        );
+        Error::new(ErrorCode::CoordinatorUnavailable, message)
+    }
+
+    /// Only the lock's holder may call this.
+    pub(crate) fn secrets(&self) -> Result<Secrets> {
+        if let Some(key) = self.root.read(SECRET)? {
+            if key.len() != 32 {
+                let message = format!("{} is damaged", self.path().join(SECRET).display());
+                return Err(Error::new(ErrorCode::StateUnsafe, message));
+            }
+            return Ok(Secrets(key.into()));
+        }
+        let mut key = vec![0; 32];
+        getrandom::fill(&mut key).map_err(|error| Error::new(ErrorCode::StorageFailed, error.to_string()))?;
+        self.root.write(SECRET, &key)?;
+        Ok(Secrets(key.into()))
+    }
+
+    /// Holds one directory for each session that has a keeper, named by [`directory_name`].
+    pub(crate) fn keepers(&self) -> Result<PrivateDir> {
+        Ok(self.root.child(KEEPERS)?)
+    }
+
+    pub(crate) fn session_files(&self, id: &SessionId) -> Result<PrivateDir> {
+        Ok(self.root.child(SESSIONS)?.child(&directory_name(id))?)
+    }
+
+    pub(crate) fn remove_session_files(&self, id: &SessionId) -> Result<()> {
+        Ok(self.root.child(SESSIONS)?.remove(&directory_name(id))?)
+    }
+
+    /// An endpoint file that is left behind tells clients of a crash, so a deliberate stop removes it.
+    pub(crate) fn retract_endpoint(&self) -> Result<()> {
+        self.root.remove(ENDPOINT)?;
+        Ok(self.root.remove_socket(SOCKET)?)
+    }
+}
+
+/// Ids that differ only in case get different names, also where the file system ignores case.
+pub(crate) fn directory_name(id: &SessionId) -> String {
+    if id.as_str().bytes().any(|byte| byte.is_ascii_uppercase()) {
+        format!("{id}.{}", hex::encode(&Sha256::digest(id.as_str())[..6]))
+    } else {
+        id.to_string()
+    }
+}
+
+/// The one stored secret, from which every token and password is derived.
+pub(crate) struct Secrets(SecretSlice<u8>);
+
+impl Secrets {
+    pub(crate) fn derive(&self, parts: &[&str]) -> SecretString {
+        let mut mac = Hmac::<Sha256>::new_from_slice(self.0.expose_secret()).expect("HMAC takes keys of any length");
+        for part in parts {
+            mac.update(&(part.len() as u64).to_be_bytes());
+            mac.update(part.as_bytes());
+        }
+        hex::encode(mac.finalize().into_bytes()).into()
+    }
+}

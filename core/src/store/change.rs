@@ -1,0 +1,198 @@
+//! What one transaction can write.
+
+use std::sync::Arc;
+
+use rusqlite::{Connection, OptionalExtension, Params, Result, params};
+
+use super::Batch;
+use crate::id::{RequestId, SessionId, TaskId};
+
+/// How many rows of events one transaction drops at most, so that other sessions do not wait long.
+const SLICE: usize = 64;
+
+/// One session's changes, which are stored together or not at all.
+#[derive(Debug)]
+pub(crate) struct Commit {
+    pub(crate) session: SessionId,
+    pub(crate) changes: Vec<Change>,
+    /// It must survive a power cut, because someone is about to act on it.
+    pub(crate) synced: bool,
+    /// It stops or frees something, and may use the space that is held back for a full disk.
+    pub(crate) urgent: bool,
+}
+
+#[derive(Debug)]
+pub(crate) enum Change {
+    Session {
+        open: bool,
+        listed: bool,
+        agent: String,
+        group: Option<String>,
+        json: String,
+    },
+    /// Comes before `Events` in a commit.
+    Runtime {
+        seq: u64,
+        json: String,
+    },
+    /// Retention spares the events from `keep_from` on.
+    Events {
+        batch: Arc<Batch>,
+        keep_from: u64,
+    },
+    Effect {
+        number: u64,
+        json: String,
+    },
+    EffectsDone {
+        through: u64,
+    },
+    Task {
+        id: TaskId,
+        json: String,
+    },
+    Prompt {
+        task: TaskId,
+        json: String,
+    },
+    Answer {
+        task: TaskId,
+        text: String,
+    },
+    Request {
+        id: RequestId,
+        pending: bool,
+        json: String,
+    },
+    Subagent {
+        id: String,
+        json: String,
+    },
+    Receipt {
+        key: String,
+        digest: String,
+        json: String,
+    },
+    /// Drops a slice of the oldest events.
+    DropEvents,
+    /// Drops everything of the session.
+    Forget,
+}
+
+impl Commit {
+    pub(super) fn apply(&self, db: &Connection, max_event_bytes: u64) -> Result<()> {
+        self.changes.iter().try_for_each(|change| change.apply(db, self.session.as_str(), max_event_bytes))
+    }
+}
+
+impl Change {
+    fn apply(&self, db: &Connection, session: &str, max_event_bytes: u64) -> Result<()> {
+        match self {
+            Self::Session { open, listed, agent, group, json } => run(
+                db,
+                "INSERT INTO sessions (id, open, listed, agent, grouped, json) VALUES (?, ?, ?, ?, ?, ?)
+                 ON CONFLICT (id) DO UPDATE SET open = excluded.open, json = excluded.json",
+                params![session, open, listed, agent, group, json],
+            ),
+            Self::Runtime { seq, json } => run(
+                db,
+                "INSERT INTO runtimes (session, seq, json) VALUES (?, ?, ?)
+                 ON CONFLICT (session) DO UPDATE SET seq = excluded.seq, json = excluded.json",
+                params![session, seq, json],
+            ),
+            Self::Events { batch, keep_from } => {
+                run(
+                    db,
+                    "INSERT INTO events (session, first_seq, last_seq, bytes, lines, natives) VALUES (?, ?, ?, ?, ?, ?)",
+                    params![session, batch.first_seq, batch.last_seq, batch.bytes(), batch.lines, batch.natives],
+                )?;
+                let stored = count_bytes(db, session, batch.bytes() as i64)?;
+                drop_oldest(db, session, stored.saturating_sub(max_event_bytes), *keep_from)
+            }
+            Self::Effect { number, json } => {
+                run(db, "INSERT INTO effects (session, number, json) VALUES (?, ?, ?)", params![session, number, json])
+            }
+            Self::EffectsDone { through } => {
+                run(db, "DELETE FROM effects WHERE session = ? AND number <= ?", params![session, through])
+            }
+            Self::Task { id, json } => run(
+                db,
+                "INSERT INTO tasks (id, session, json) VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE SET json = excluded.json",
+                params![id.as_str(), session, json],
+            ),
+            Self::Prompt { task, json } => {
+                run(db, "INSERT INTO prompts (task, json) VALUES (?, ?)", params![task.as_str(), json])
+            }
+            Self::Answer { task, text } => {
+                run(db, "INSERT OR REPLACE INTO answers (task, text) VALUES (?, ?)", params![task.as_str(), text])
+            }
+            Self::Request { id, pending, json } => run(
+                db,
+                "INSERT INTO requests (id, session, pending, json) VALUES (?, ?, ?, ?)
+                 ON CONFLICT (id) DO UPDATE SET pending = excluded.pending, json = excluded.json",
+                params![id.as_str(), session, pending, json],
+            ),
+            Self::Subagent { id, json } => run(
+                db,
+                "INSERT INTO subagents (session, id, json) VALUES (?, ?, ?)
+                 ON CONFLICT (session, id) DO UPDATE SET json = excluded.json",
+                params![session, id, json],
+            ),
+            Self::Receipt { key, digest, json } => run(
+                db,
+                "INSERT INTO receipts (session, name, digest, json) VALUES (?, ?, ?, ?)",
+                params![session, key, digest, json],
+            ),
+            Self::DropEvents => drop_oldest(db, session, u64::MAX, i64::MAX as u64),
+            Self::Forget => forget(db, session),
+        }
+    }
+}
+
+fn run(db: &Connection, sql: &str, parameters: impl Params) -> Result<()> {
+    db.prepare_cached(sql)?.execute(parameters).map(drop)
+}
+
+fn count_bytes(db: &Connection, session: &str, more: i64) -> Result<u64> {
+    db.prepare_cached("UPDATE runtimes SET event_bytes = event_bytes + ? WHERE session = ? RETURNING event_bytes")?
+        .query_row(params![more, session], |row| row.get(0))
+}
+
+fn drop_oldest(db: &Connection, session: &str, excess: u64, keep_from: u64) -> Result<()> {
+    let mut freed = 0;
+    for _ in 0..SLICE {
+        if freed >= excess {
+            break;
+        }
+        let dropped: Option<u64> = db
+            .prepare_cached(
+                "DELETE FROM events WHERE key =
+                 (SELECT key FROM events WHERE session = ? AND last_seq < ? ORDER BY last_seq LIMIT 1) RETURNING bytes",
+            )?
+            .query_row(params![session, keep_from], |row| row.get(0))
+            .optional()?;
+        let Some(bytes) = dropped else { break };
+        freed += bytes;
+    }
+    if freed > 0 {
+        count_bytes(db, session, -(freed as i64))?;
+        release_pages(db)?;
+    }
+    Ok(())
+}
+
+fn forget(db: &Connection, session: &str) -> Result<()> {
+    for table in ["prompts", "answers"] {
+        db.execute(&format!("DELETE FROM {table} WHERE task IN (SELECT id FROM tasks WHERE session = ?)"), [session])?;
+    }
+    for table in ["runtimes", "events", "effects", "tasks", "requests", "subagents", "receipts"] {
+        db.execute(&format!("DELETE FROM {table} WHERE session = ?"), [session])?;
+    }
+    db.execute("DELETE FROM sessions WHERE id = ?", [session])?;
+    release_pages(db)
+}
+
+/// The pragma gives back one page for each row that is stepped through.
+fn release_pages(db: &Connection) -> Result<()> {
+    db.prepare_cached("PRAGMA incremental_vacuum")?.query_map([], |_| Ok(()))?.collect()
+}

@@ -1,0 +1,104 @@
+//! The SQLite store. It knows rows and their order; what is in a row's JSON is its caller's business.
+
+mod batch;
+mod change;
+mod reader;
+mod schema;
+mod writer;
+
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+
+use rusqlite::Connection;
+use supermux_environment::{Lock, PrivateDir};
+use tokio::sync::oneshot;
+
+use self::writer::{Job, Writer};
+pub(crate) use self::{
+    batch::Batch,
+    change::{Change, Commit},
+    reader::{Reader, Span},
+};
+use crate::error::{Error, ErrorCode, Result};
+
+/// One thread writes, with group commit; reads go to a second connection and never wait for it.
+#[derive(Clone)]
+pub(crate) struct Store {
+    jobs: mpsc::Sender<Job>,
+    reader: Arc<Mutex<Connection>>,
+}
+
+impl Store {
+    /// Blocks. The store keeps `lock` until its last write is done.
+    pub(crate) fn open(directory: &PrivateDir, lock: Lock, max_event_bytes: u64) -> Result<Self> {
+        let connection = schema::open(directory)?;
+        let reader = Arc::new(Mutex::new(schema::connect(directory)?));
+        let (jobs, inbox) = mpsc::channel();
+        let writer = Writer::new(connection, directory.clone(), max_event_bytes);
+        std::thread::Builder::new()
+            .name("supermux-store".into())
+            .spawn(move || writer.run(&inbox, lock))
+            .map_err(|error| Error::new(ErrorCode::StorageFailed, format!("the store cannot start: {error}")))?;
+        Ok(Self { jobs, reader })
+    }
+
+    /// Stores all of `commit` or none of it.
+    pub(crate) async fn commit(&self, commit: Commit) -> Result<()> {
+        let (done, outcome) = oneshot::channel();
+        self.jobs.send(Job::Commit(commit, done)).map_err(|_| closed())?;
+        outcome.await.map_err(|_| closed())?
+    }
+
+    /// Runs `read` on one consistent state of the store.
+    pub(crate) async fn read<T, F>(&self, read: F) -> Result<T>
+    where
+        T: Send + 'static,
+        F: FnOnce(&Reader<'_>) -> Result<T> + Send + 'static,
+    {
+        let connection = self.reader.clone();
+        blocking(move || {
+            let mut connection = connection.lock().unwrap_or_else(PoisonError::into_inner);
+            let transaction = connection.transaction()?;
+            read(&Reader(&transaction))
+        })
+        .await
+    }
+
+    /// Refuses all later commits. The future ends once the state directory's lock is released.
+    pub(crate) fn close(&self) -> impl Future<Output = ()> + use<> {
+        let (done, released) = oneshot::channel::<()>();
+        let _ = self.jobs.send(Job::Close(done));
+        async move { drop(released.await) }
+    }
+}
+
+/// Runs `work` off the async threads.
+pub(crate) async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    joined(tokio::task::spawn_blocking(work)).await
+}
+
+pub(crate) async fn joined<T>(task: tokio::task::JoinHandle<Result<T>>) -> Result<T> {
+    match task.await {
+        Ok(result) => result,
+        Err(error) => Err(error.try_into_panic().map_or_else(|_| closed(), |panic| std::panic::resume_unwind(panic))),
+    }
+}
+
+pub(crate) fn closed() -> Error {
+    Error::new(ErrorCode::CoreClosed, "the supermux host has been stopped")
+}
+
+/// For rows whose types are ours and have no map with other keys than strings.
+pub(crate) fn to_json(value: &impl serde::Serialize) -> String {
+    serde_json::to_string(value).expect("our own types serialize")
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        if error.sqlite_error_code() == Some(rusqlite::ErrorCode::DiskFull) {
+            let message =
+                "the state directory's disk is full; what was accepted is kept, and goes on when there is room";
+            return Self::new(ErrorCode::StorageFull, message);
+        }
+        Self::new(ErrorCode::StorageFailed, format!("the store failed: {error}"))
+    }
+}

@@ -1,0 +1,168 @@
+//! What can be read.
+
+use rusqlite::{Connection, OptionalExtension, Params, Row, params};
+use serde::de::DeserializeOwned;
+
+use super::Batch;
+use crate::{
+    error::{Error, ErrorCode, Result},
+    id::{RequestId, SessionId, TaskId},
+};
+
+/// Reads stop after the row that passes this size.
+const PAGE_BYTES: usize = 1 << 20;
+
+/// One consistent state of the store. Rows come back as whatever type the caller stored.
+pub(crate) struct Reader<'a>(pub(super) &'a Connection);
+
+/// At most `limit` rows, by key, from `after` (exclusive) to `through` (inclusive).
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Span {
+    pub(crate) after: u64,
+    pub(crate) through: u64,
+    pub(crate) limit: u32,
+}
+
+impl Reader<'_> {
+    /// The session and its newest `seq`.
+    pub(crate) fn session<T: DeserializeOwned>(&self, id: &SessionId) -> Result<Option<(T, u64)>> {
+        let sql = "SELECT sessions.json, seq FROM sessions JOIN runtimes ON session = id WHERE id = ?";
+        Ok(self.rows(sql, [id.as_str()], |row| Ok((json(row)?, row.get(1)?)))?.pop())
+    }
+
+    /// Each session with its newest `seq`, under its key.
+    pub(crate) fn sessions<T: DeserializeOwned>(
+        &self,
+        agent: Option<&str>,
+        group: Option<&str>,
+        span: Span,
+    ) -> Result<Vec<(u64, (T, u64))>> {
+        self.rows(
+            "SELECT sessions.json, seq, key FROM sessions JOIN runtimes ON session = id
+             WHERE key > ?1 AND key <= ?2 AND listed AND (?3 IS NULL OR agent = ?3) AND (?4 IS NULL OR grouped = ?4)
+             ORDER BY key LIMIT ?5",
+            params![span.after, span.through, agent, group, span.limit],
+            |row| Ok((row.get(2)?, (json(row)?, row.get(1)?))),
+        )
+    }
+
+    /// The sessions that are not closed, each with whether it is listed.
+    pub(crate) fn open_sessions(&self) -> Result<Vec<(SessionId, bool)>> {
+        let sql = "SELECT id, listed FROM sessions WHERE open ORDER BY key";
+        self.rows(sql, [], |row| Ok((row.get::<_, String>(0)?.parse()?, row.get(1)?)))
+    }
+
+    /// The highest key that `table` has ever given out.
+    pub(crate) fn newest_key(&self, table: &str) -> Result<u64> {
+        let sql = "SELECT seq FROM sqlite_sequence WHERE name = ?";
+        Ok(self.0.prepare_cached(sql)?.query_row([table], |row| row.get(0)).optional()?.unwrap_or(0))
+    }
+
+    /// Differs from store to store.
+    pub(crate) fn identity(&self) -> Result<String> {
+        Ok(self.0.prepare_cached("SELECT identity FROM store")?.query_row([], |row| row.get(0))?)
+    }
+
+    pub(crate) fn runtime<T: DeserializeOwned>(&self, id: &SessionId) -> Result<Option<T>> {
+        Ok(self.rows("SELECT json FROM runtimes WHERE session = ?", [id.as_str()], json)?.pop())
+    }
+
+    pub(crate) fn effects<T: DeserializeOwned>(&self, id: &SessionId, after: u64) -> Result<Vec<T>> {
+        let sql = "SELECT json FROM effects WHERE session = ? AND number > ? ORDER BY number";
+        self.rows(sql, params![id.as_str(), after], json)
+    }
+
+    pub(crate) fn task<T: DeserializeOwned>(&self, id: &TaskId) -> Result<Option<T>> {
+        Ok(self.rows("SELECT json FROM tasks WHERE id = ?", [id.as_str()], json)?.pop())
+    }
+
+    /// Each task under its key.
+    pub(crate) fn tasks<T: DeserializeOwned>(&self, session: Option<&SessionId>, span: Span) -> Result<Vec<(u64, T)>> {
+        let sql = match session {
+            Some(_) => {
+                "SELECT json, key FROM tasks WHERE session = ?4 AND key > ?1 AND key <= ?2 ORDER BY key LIMIT ?3"
+            }
+            None => "SELECT json, key FROM tasks WHERE ?4 IS NULL AND key > ?1 AND key <= ?2 ORDER BY key LIMIT ?3",
+        };
+        let parameters = params![span.after, span.through, span.limit, session.map(SessionId::as_str)];
+        self.rows(sql, parameters, |row| Ok((row.get(1)?, json(row)?)))
+    }
+
+    pub(crate) fn prompt<T: DeserializeOwned>(&self, task: &TaskId) -> Result<Option<T>> {
+        Ok(self.rows("SELECT json FROM prompts WHERE task = ?", [task.as_str()], json)?.pop())
+    }
+
+    pub(crate) fn answer(&self, task: &TaskId) -> Result<String> {
+        let sql = "SELECT text FROM answers WHERE task = ?";
+        Ok(self.rows(sql, [task.as_str()], |row| Ok(row.get(0)?))?.pop().unwrap_or_default())
+    }
+
+    pub(crate) fn request<T: DeserializeOwned>(&self, id: &RequestId) -> Result<Option<T>> {
+        Ok(self.rows("SELECT json FROM requests WHERE id = ?", [id.as_str()], json)?.pop())
+    }
+
+    pub(crate) fn pending_requests<T: DeserializeOwned>(&self, session: Option<&SessionId>) -> Result<Vec<T>> {
+        let sql = match session {
+            Some(_) => {
+                "SELECT json FROM requests INDEXED BY pending_requests WHERE pending AND session = ? ORDER BY key"
+            }
+            None => "SELECT json FROM requests INDEXED BY pending_requests WHERE pending AND ? IS NULL ORDER BY key",
+        };
+        self.rows(sql, [session.map(SessionId::as_str)], json)
+    }
+
+    pub(crate) fn subagents<T: DeserializeOwned>(&self, session: &SessionId) -> Result<Vec<T>> {
+        self.rows("SELECT json FROM subagents WHERE session = ? ORDER BY key", [session.as_str()], json)
+    }
+
+    /// What was answered under that key, and the digest of what was asked.
+    pub(crate) fn receipt<T: DeserializeOwned>(&self, session: &SessionId, key: &str) -> Result<Option<(T, String)>> {
+        let sql = "SELECT json, digest FROM receipts WHERE session = ? AND name = ?";
+        Ok(self.rows(sql, [session.as_str(), key], |row| Ok((json(row)?, row.get(1)?)))?.pop())
+    }
+
+    /// A page of the batches that hold events after `seq`.
+    pub(crate) fn events(&self, session: &SessionId, seq: u64, natives: bool) -> Result<Vec<Batch>> {
+        let sql = "SELECT first_seq, last_seq, lines, CASE WHEN ?3 THEN natives ELSE '' END, key FROM events
+                   WHERE session = ?1 AND last_seq > ?2 ORDER BY last_seq";
+        Ok(self.batches(sql, params![session.as_str(), seq.min(i64::MAX as u64), natives])?.0)
+    }
+
+    /// A page of every session's batches after `key`, in the order of their commits, and the last one's key.
+    pub(crate) fn all_events(&self, key: u64) -> Result<(Vec<Batch>, Option<u64>)> {
+        let sql = "SELECT first_seq, last_seq, lines, '', events.key FROM events CROSS JOIN sessions ON id = session
+                   WHERE events.key > ? AND listed ORDER BY events.key";
+        self.batches(sql, [key.min(i64::MAX as u64)])
+    }
+
+    pub(crate) fn has_events(&self, session: &SessionId) -> Result<bool> {
+        Ok(self.0.prepare_cached("SELECT 1 FROM events WHERE session = ?")?.exists([session.as_str()])?)
+    }
+
+    fn batches(&self, sql: &str, parameters: impl Params) -> Result<(Vec<Batch>, Option<u64>)> {
+        let mut statement = self.0.prepare_cached(sql)?;
+        let mut rows = statement.query(parameters)?;
+        let (mut batches, mut key, mut bytes) = (Vec::new(), None, 0);
+        while bytes < PAGE_BYTES
+            && let Some(row) = rows.next()?
+        {
+            let batch =
+                Batch { first_seq: row.get(0)?, last_seq: row.get(1)?, lines: row.get(2)?, natives: row.get(3)? };
+            bytes += batch.bytes();
+            batches.push(batch);
+            key = Some(row.get(4)?);
+        }
+        Ok((batches, key))
+    }
+
+    fn rows<T>(&self, sql: &str, parameters: impl Params, read: impl FnMut(&Row<'_>) -> Result<T>) -> Result<Vec<T>> {
+        self.0.prepare_cached(sql)?.query_and_then(parameters, read)?.collect()
+    }
+}
+
+/// The row's first column.
+fn json<T: DeserializeOwned>(row: &Row<'_>) -> Result<T> {
+    serde_json::from_slice(row.get_ref(0)?.as_bytes().unwrap_or_default()).map_err(|error| {
+        Error::new(ErrorCode::InvalidSessionRecord, format!("a stored record cannot be read: {error}"))
+    })
+}

@@ -1,0 +1,108 @@
+//! The thread that writes.
+
+use std::{
+    sync::mpsc,
+    time::{Duration, Instant},
+};
+
+use rusqlite::{Connection, TransactionBehavior};
+use supermux_environment::{Lock, PrivateDir};
+use tokio::sync::oneshot;
+
+use super::Commit;
+use crate::error::{ErrorCode, Result};
+
+/// On a full disk SQLite cannot even delete, so this much is held back to be freed.
+const RESERVE: &str = "reserve";
+const RESERVE_BYTES: usize = 1 << 20;
+const RESERVE_RETRY: Duration = Duration::from_secs(10);
+const GROUP: usize = 256;
+
+type Done = oneshot::Sender<Result<()>>;
+
+pub(super) enum Job {
+    Commit(Commit, Done),
+    Close(oneshot::Sender<()>),
+}
+
+pub(super) struct Writer {
+    connection: Connection,
+    directory: PrivateDir,
+    max_event_bytes: u64,
+    synced: Option<bool>,
+    /// When the reserve was given up, or could not be made.
+    reserve_missing: Option<Instant>,
+}
+
+impl Writer {
+    pub(super) fn new(connection: Connection, directory: PrivateDir, max_event_bytes: u64) -> Self {
+        let mut writer = Self { connection, directory, max_event_bytes, synced: None, reserve_missing: None };
+        if !writer.directory.path().join(RESERVE).exists() {
+            writer.make_reserve();
+        }
+        writer
+    }
+
+    pub(super) fn run(mut self, jobs: &mpsc::Receiver<Job>, lock: Lock) {
+        let mut closer = None;
+        while closer.is_none()
+            && let Ok(first) = jobs.recv()
+        {
+            let (mut commits, mut waiters) = (Vec::new(), Vec::new());
+            for job in [first].into_iter().chain(jobs.try_iter().take(GROUP)) {
+                match job {
+                    Job::Commit(commit, done) => {
+                        commits.push(commit);
+                        waiters.push(done);
+                    }
+                    Job::Close(done) => {
+                        closer = Some(done);
+                        break;
+                    }
+                }
+            }
+            // One bad commit must not fail its group, so after a failure each is tried alone.
+            let grouped = commits.len() > 1 && self.write(&commits).is_ok();
+            for (commit, done) in commits.iter().zip(waiters) {
+                let _ = done.send(if grouped { Ok(()) } else { self.write_alone(commit) });
+            }
+            if self.reserve_missing.is_some_and(|since| since.elapsed() > RESERVE_RETRY) {
+                self.make_reserve();
+            }
+        }
+        // In this order: whoever is told of the close may open the store again at once.
+        drop(self);
+        drop(lock);
+        drop(closer);
+    }
+
+    fn write_alone(&mut self, commit: &Commit) -> Result<()> {
+        let commits = std::slice::from_ref(commit);
+        match self.write(commits) {
+            Err(error) if error.code == ErrorCode::StorageFull && commit.urgent => {
+                self.directory.remove(RESERVE)?;
+                self.reserve_missing = Some(Instant::now());
+                // A log that has been checkpointed is written again from its start.
+                let _ = self.connection.execute_batch("PRAGMA wal_checkpoint(RESTART)");
+                self.write(commits)
+            }
+            result => result,
+        }
+    }
+
+    fn write(&mut self, commits: &[Commit]) -> Result<()> {
+        let synced = commits.iter().any(|commit| commit.synced);
+        if self.synced != Some(synced) {
+            self.connection.pragma_update(None, "synchronous", if synced { "FULL" } else { "NORMAL" })?;
+            self.synced = Some(synced);
+        }
+        let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        commits.iter().try_for_each(|commit| commit.apply(&transaction, self.max_event_bytes))?;
+        Ok(transaction.commit()?)
+    }
+
+    fn make_reserve(&mut self) {
+        let made = self.directory.write(RESERVE, &vec![0xff; RESERVE_BYTES]);
+        self.reserve_missing = made.is_err().then(Instant::now);
+    }
+}
