@@ -4,6 +4,7 @@ mod acp;
 mod antigravity;
 mod claude;
 mod codex;
+mod query;
 
 pub use self::{acp::*, antigravity::*, claude::*, codex::*};
 use crate::driver::Agent;

@@ -1,0 +1,48 @@
+//! Asking an agent's program something before it is launched.
+
+use std::{
+    io::Read,
+    os::unix::process::CommandExt,
+    process::{Command, Stdio},
+    sync::mpsc,
+    thread,
+    time::Duration,
+};
+
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use crate::driver::Launch;
+
+const MAX_BYTES: u64 = 32 << 20;
+
+/// Runs the session's command with these words, and returns its stdout, or why there is none.
+pub(super) fn print(launch: &Launch<'_>, words: &[&str], timeout: Duration) -> Result<Vec<u8>, &'static str> {
+    const NOT_RUN: &str = "could not be run";
+    let (program, args) = launch.command().split_first().ok_or(NOT_RUN)?;
+    let mut child = Command::new(program)
+        .args(args)
+        .args(words)
+        .env_clear()
+        .envs(launch.environment().iter().cloned())
+        .current_dir(&launch.setup().cwd)
+        .process_group(0)
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .map_err(|_| NOT_RUN)?;
+    let (sender, receiver) = mpsc::channel();
+    if let Some(stdout) = child.stdout.take() {
+        // A thread that cannot start drops the sender, which ends the wait below.
+        let _ = thread::Builder::new().spawn(move || {
+            let mut printed = Vec::new();
+            let _ = stdout.take(MAX_BYTES).read_to_end(&mut printed);
+            sender.send(printed)
+        });
+    }
+    let printed = receiver.recv_timeout(timeout).map_err(|_| "did not finish in time");
+    // The child is not reaped yet, so the group is still ours.
+    let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
+    let _ = child.wait();
+    printed
+}
