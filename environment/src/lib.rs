@@ -8,10 +8,12 @@ mod antigravity;
 mod dir;
 mod error;
 mod file;
+mod grok;
 mod lock;
 mod socket;
 
 pub use antigravity::prepare_antigravity_home;
 pub use dir::PrivateDir;
 pub use error::Error;
+pub use grok::prepare_grok_home;
 pub use lock::Lock;
