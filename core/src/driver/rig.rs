@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeMap, ffi::OsString, mem, path::Path};
 
-use serde_json::Value;
+use proptest::sample::Index;
+use serde_json::{Value, json};
 
 use super::*;
 use crate::event::{Answer, Body};
@@ -212,4 +213,20 @@ pub(crate) fn transcript(name: &str) -> Vec<Recorded> {
         if line["dir"] == "in" { Recorded::ToAgent(frame) } else { Recorded::FromAgent(frame) }
     };
     std::fs::read_to_string(path).unwrap().lines().map(line).collect()
+}
+
+/// Replaces the field that the path leads to with junk.
+pub(crate) fn mangle(value: &mut Value, path: &[Index]) {
+    let Some((first, rest)) = path.split_first() else { return };
+    let mut fields: Vec<_> = match value {
+        Value::Object(fields) => fields.values_mut().collect(),
+        Value::Array(fields) => fields.iter_mut().collect(),
+        _ => Vec::new(),
+    };
+    if fields.is_empty() || rest.is_empty() {
+        let junk = [json!(null), json!(-1), json!(u64::MAX), json!("é".repeat(1500)), json!([[]]), json!({"a": {}})];
+        *value = first.get(&junk).clone();
+    } else {
+        mangle(first.get_mut::<&mut Value>(&mut fields), rest);
+    }
 }

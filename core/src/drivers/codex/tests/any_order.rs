@@ -8,7 +8,10 @@ use super::{
     transcripts::{NAMES, recorded},
     *,
 };
-use crate::{driver::rig::Recorded, event::Answer};
+use crate::{
+    driver::rig::{Recorded, mangle},
+    event::Answer,
+};
 
 static FRAMES: LazyLock<Vec<Value>> = LazyLock::new(|| {
     let from_agent = |line| if let Recorded::FromAgent(frame) = line { Some(frame) } else { None };
@@ -31,21 +34,6 @@ fn frame(which: Index, thread: &str, turn: &str, id: &Value) -> Value {
         }
     }
     frame
-}
-
-fn mangle(value: &mut Value, path: &[Index]) {
-    let Some((first, rest)) = path.split_first() else { return };
-    let mut fields: Vec<_> = match value {
-        Value::Object(fields) => fields.values_mut().collect(),
-        Value::Array(fields) => fields.iter_mut().collect(),
-        _ => Vec::new(),
-    };
-    if fields.is_empty() || rest.is_empty() {
-        let junk = [json!(null), json!(-1), json!(u64::MAX), json!("é".repeat(1500)), json!([[]]), json!({"a": {}})];
-        *value = first.get(&junk).clone();
-    } else {
-        mangle(first.get_mut::<&mut Value>(&mut fields), rest);
-    }
 }
 
 proptest! {
