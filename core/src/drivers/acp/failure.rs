@@ -27,6 +27,11 @@ impl Client<'_, '_> {
         self.error(classify(text), text)
     }
 
+    /// Reports that a request to the model failed, and will be made again.
+    pub(super) fn warn_of_retry(&mut self, reason: &str) {
+        self.step.warn(format!("the agent is retrying: {}", wire::clip(reason, MAX_MESSAGE_BYTES)));
+    }
+
     fn error(&self, code: ErrorCode, message: &str) -> Error {
         match code {
             ErrorCode::AuthRequired => Error::new(code, format!("{message} ({})", self.profile.sign_in)),

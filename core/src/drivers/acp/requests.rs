@@ -10,6 +10,8 @@ use crate::{
 
 /// The action for an agent that offers no way to say no just once.
 const DISMISS: &str = "supermux:dismiss";
+/// The allowing one of [`allow_or_deny`].
+pub(super) const ALLOW: &str = "allow";
 
 /// A request for permission, whichever way it came.
 pub(super) struct Permission {
@@ -89,6 +91,22 @@ impl Client<'_, '_> {
         });
     }
 
+    /// Raises a vendor's request to go ahead with the plan in that field of its parameters.
+    pub(super) fn review_plan(&mut self, vendor: &mut dyn Vendor, via: &'static str, frame: &Value, field: &str) {
+        let params = &frame["params"];
+        let update = json!({
+            "toolCallId": params["toolCallId"],
+            "name": "plan",
+            "title": "Go ahead with the plan",
+            "rawInput": {"plan": params[field]},
+        });
+        let (speaker, call) = self.requested_call(vendor, &self.thread(params["sessionId"].as_str()), &update);
+        self.decide(
+            vendor,
+            Permission { id: frame["id"].clone(), via: Some(via), speaker, call, actions: allow_or_deny() },
+        );
+    }
+
     /// Raises a vendor's questions. The memo's `questions` is whatever it needs in order to answer.
     pub(super) fn ask_questions(
         &mut self,
@@ -137,9 +155,9 @@ pub(super) fn chosen_action(answer: Option<&Answer>) -> Option<&str> {
 }
 
 /// The actions of a request that can only be granted or refused, this once.
-pub(super) fn yes_or_no(yes: &str, no: &str) -> Vec<Action> {
+pub(super) fn allow_or_deny() -> Vec<Action> {
     let once = Some(Scope::Once);
-    vec![Action::new(yes, "Allow once", Decision::Allow, once), Action::new(no, "Deny", Decision::Deny, once)]
+    vec![Action::new(ALLOW, "Allow once", Decision::Allow, once), Action::new("deny", "Deny", Decision::Deny, once)]
 }
 
 fn once(actions: &[Action], decision: Decision) -> Option<&Action> {

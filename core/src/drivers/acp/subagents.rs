@@ -7,18 +7,22 @@ use super::{
     client::{Call, Client},
     failure, turn,
     vendor::Vendor,
-    wire::Outcome,
+    wire::{self, Outcome},
 };
 use crate::{
     driver::{OperationId, Reply},
     error::{Error, ErrorCode},
-    event::{Body, EndedBy, SubagentDelivery, SubagentPhase, SubagentUpdate},
+    event::{
+        ActionsSource, Body, EndedBy, Messaging, SubagentActions, SubagentDelivery, SubagentFacts, SubagentPhase,
+        SubagentUpdate, ToolStatus,
+    },
     prompt::Prompt,
 };
 
 const MAX_RUNS: usize = 256;
 pub(super) const NOT_RUNNING: &str = "It is not running";
-pub(super) const STILL_ANSWERING: &str = "It is still answering your last message";
+pub(super) const NO_CONVERSATION: &str = "It ended before it had a conversation";
+const STILL_ANSWERING: &str = "It is still answering your last message";
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -41,6 +45,13 @@ pub(super) struct Run {
     pub(super) direct: bool,
     /// The host has asked to stop it.
     pub(super) stopping: bool,
+}
+
+impl Run {
+    /// A run that has no id but that of its call.
+    pub(super) fn of_call(call: &str) -> Self {
+        Self { id: call.to_owned(), call: Some(call.to_owned()), ..Self::default() }
+    }
 }
 
 impl Subagents {
@@ -100,11 +111,18 @@ impl Client<'_, '_> {
         update.actions = vendor.actions(None);
         if run.session.is_none() && update.actions.can_message {
             update.actions.can_message = false;
-            update.actions.cannot_message_reason = Some("It ended before it had a conversation".to_owned());
+            update.actions.cannot_message_reason = Some(NO_CONVERSATION.to_owned());
         }
         update.facts.native_id = run.session.filter(|session| session != id);
         self.forget_tools(Some(id));
         self.step.emit(Some(id), Body::Subagent(Box::new(update)));
+    }
+
+    /// Ends the runs that cannot outlast their parent's turn.
+    pub(super) fn end_runs(&mut self, vendor: &dyn Vendor, phase: SubagentPhase) {
+        for run in self.state.subagents.runs.clone().into_iter().filter(|run| !run.direct) {
+            self.end_run(vendor, &run.id, SubagentUpdate { phase, ..SubagentUpdate::default() });
+        }
     }
 
     /// Loads a finished subagent's session, in order to prompt it.
@@ -173,11 +191,53 @@ impl Client<'_, '_> {
         self.step.reply(operation, Ok(Reply::Done));
     }
 
+    /// Settles a stop that a vendor made.
+    pub(super) fn stop_answered(&mut self, operation: OperationId, id: &str, refusal: Option<&str>) {
+        if let Some(run) = self.state.subagents.get(id).filter(|_| refusal.is_some()) {
+            run.stopping = false;
+        }
+        self.step.reply(operation, refusal.map_or(Ok(Reply::Done), |reason| Err(unavailable(reason))));
+    }
+
     fn session_of(&self, id: &str) -> String {
         self.step.subagents().get(id).and_then(|known| known.facts.native_id.clone()).unwrap_or_else(|| id.to_owned())
     }
 }
 
-pub(super) fn unavailable(reason: &str) -> Error {
+/// The start of a run, from the fields that agents have in common.
+pub(super) fn starting(fields: &Value, name: &Value, messaging: Messaging) -> SubagentUpdate {
+    let facts = SubagentFacts {
+        name: wire::text(name),
+        description: wire::text(&fields["description"]),
+        model: wire::text(&fields["model"]),
+        messaging: Some(messaging),
+        ..SubagentFacts::default()
+    };
+    SubagentUpdate { facts, prompt: wire::text(&fields["prompt"]), ..SubagentUpdate::default() }
+}
+
+pub(super) fn ending(status: ToolStatus, result: Option<String>) -> SubagentUpdate {
+    let phase = match status {
+        ToolStatus::Completed => SubagentPhase::Completed,
+        ToolStatus::Cancelled => SubagentPhase::Cancelled,
+        _ => SubagentPhase::Failed,
+    };
+    SubagentUpdate { phase, result, ..SubagentUpdate::default() }
+}
+
+/// The actions of a subagent that takes prompts between its runs. `stop` is for a run that its parent began.
+pub(super) fn direct_actions(run: Option<&Run>, stop: Result<(), &str>) -> SubagentActions {
+    match run {
+        None => at_rest(Ok(())),
+        Some(run) if run.direct => SubagentActions::new(ActionsSource::Derived, Err(STILL_ANSWERING), Ok(())),
+        Some(_) => SubagentActions::new(ActionsSource::Derived, Err("It takes messages once it has finished"), stop),
+    }
+}
+
+pub(super) fn at_rest(message: Result<(), &str>) -> SubagentActions {
+    SubagentActions::new(ActionsSource::Derived, message, Err(NOT_RUNNING))
+}
+
+fn unavailable(reason: &str) -> Error {
     Error::new(ErrorCode::SubagentUnavailable, reason)
 }

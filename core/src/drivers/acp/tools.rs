@@ -241,11 +241,15 @@ fn diff(call_id: &str, block: &Value) -> Option<FileDiff> {
     Some(FileDiff::between(call_id, path, old, Some(block["newText"].as_str()?)))
 }
 
+/// A patch of one file, without its headers.
+pub(super) fn hunks(patch: &Value) -> Option<&str> {
+    patch.as_str().and_then(|patch| patch.get(patch.find("\n@@ ")? + 1..))
+}
+
 impl Report {
     /// Prefers the agent's own patch of one file to a diff of fragments, which has no line numbers.
     pub(super) fn use_patch(&mut self, patch: &Value) {
-        let hunks = patch.as_str().and_then(|patch| patch.get(patch.find("\n@@ ")? + 1..));
-        if let ([diff], Some(hunks)) = (self.diffs.as_mut_slice(), hunks) {
+        if let ([diff], Some(hunks)) = (self.diffs.as_mut_slice(), hunks(patch)) {
             hunks.clone_into(&mut diff.diff);
         }
     }

@@ -58,8 +58,16 @@ impl Client<'_, '_> {
         }
     }
 
+    /// Steers an agent that takes a second prompt without dropping the first.
+    pub(super) fn join_turn(&mut self, prompt: &Prompt) {
+        match self.content(prompt) {
+            Ok(content) => self.add_to_turn(content),
+            Err(error) => self.step.warn(format!("the correction was not sent: {error}")),
+        }
+    }
+
     /// Sends a prompt whose result the running turn waits for.
-    pub(super) fn add_to_turn(&mut self, content: Value) {
+    fn add_to_turn(&mut self, content: Value) {
         self.hold_turn();
         self.call(Call::Prompt, "session/prompt", json!({"sessionId": self.state.session, "prompt": content}));
     }
@@ -76,10 +84,12 @@ impl Client<'_, '_> {
     pub(super) fn prompt_ended(&mut self, vendor: &mut dyn Vendor, outcome: Outcome<'_>) {
         let result = outcome.unwrap_or(&Value::Null);
         // Prompts that ran as one all report the same usage.
-        let is_last = self.state.turn.as_ref().is_some_and(|turn| turn.holds == 1);
-        let mut usage = if is_last { read_usage(&result["usage"]) } else { Usage::default() };
-        let hidden = vendor.finish(self, &mut usage).err();
-        self.report_usage(None, usage);
+        let mut hidden = None;
+        if self.state.turn.as_ref().is_some_and(|turn| turn.holds == 1) {
+            let mut usage = read_usage(&result["usage"]);
+            hidden = vendor.finish(self, &mut usage).err();
+            self.report_usage(None, usage);
+        }
         let stop_reason = wire::name(&result["stopReason"]);
         let failure = match (outcome, stop_reason) {
             (Err(error), _) => Some(self.failure(error)),

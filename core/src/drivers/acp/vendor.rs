@@ -201,7 +201,7 @@ pub(super) trait Vendor {
     /// Sees a live tool call after its events were emitted.
     fn tool_changed(&mut self, _client: &mut Client<'_, '_>, _update: &Value, _report: &Report) {}
 
-    /// Sees a prompt's result before the turn ends. It may correct the usage, or find a failure.
+    /// Sees the result that ends a turn. It may correct the usage, or find a failure.
     fn finish(&mut self, _client: &mut Client<'_, '_>, _usage: &mut Usage) -> Result<()> {
         Ok(())
     }

@@ -1,14 +1,22 @@
 //! The driver on recorded and made-up frames.
 
+mod any_order;
+mod copilot;
+mod cursor;
+mod fx;
+mod gemini;
+mod grok;
+mod opencode;
 mod protocol;
+mod transcripts;
 
 use serde_json::{Value, json};
 
 use super::*;
 use crate::{
-    driver::{Driver, Output, Reply, TurnEnd, rig::Rig},
+    driver::{Driver, EnvValue, HttpRequest, HttpResponse, Input, Operation, Output, Reply, TurnEnd, rig::Rig},
     error::{ErrorCode, Result},
-    event::Body,
+    event::{Answer, Body, SubagentStatus},
     settings::{AcpPolicy, Permissions},
 };
 
@@ -23,6 +31,11 @@ trait Talk {
     fn text(&mut self, text: &str);
     fn permission(&mut self, id: Value, call: Value);
     fn bodies(&self) -> Vec<Value>;
+    /// One field of every body of that kind.
+    fn fields(&self, kind: &str, field: &str) -> Vec<Value>;
+    /// The newest HTTP request whose path holds that.
+    fn fetched(&self, path: &str) -> Option<HttpRequest>;
+    fn serve(&mut self, path: &str, status: u16, body: impl ToString);
     fn ends(&self) -> Vec<TurnEnd>;
     fn replies(&self) -> Vec<Result<Reply, ErrorCode>>;
     fn failure(&self) -> Option<ErrorCode>;
@@ -69,6 +82,23 @@ impl Talk for Rig {
         })
     }
 
+    fn fields(&self, kind: &str, field: &str) -> Vec<Value> {
+        self.bodies().iter().filter(|body| body["kind"] == kind).map(|body| body[field].clone()).collect()
+    }
+
+    fn fetched(&self, path: &str) -> Option<HttpRequest> {
+        self.outputs.iter().rev().find_map(|output| match output {
+            Output::Http(request) if request.path.contains(path) => Some(request.clone()),
+            _ => None,
+        })
+    }
+
+    fn serve(&mut self, path: &str, status: u16, body: impl ToString) {
+        let request = self.fetched(path).unwrap_or_else(|| panic!("no {path} in:\n{}", self.render()));
+        let response = HttpResponse { status, body: body.to_string(), ..HttpResponse::default() };
+        self.input(Input::Http { tag: &request.tag, response: Ok(&response) });
+    }
+
     fn ends(&self) -> Vec<TurnEnd> {
         pick(self, |output| match output {
             Output::EndTurn(end) => Some(end.clone()),
@@ -108,13 +138,19 @@ fn greeting() -> Value {
 }
 
 /// A rig past its handshake, in which `session/new` gave these settings.
-fn opened(driver: impl Driver, mut settings: Value) -> Rig {
+fn opened(driver: impl Driver, settings: Value) -> Rig {
+    let mut rig = just_opened(driver, settings);
+    rig.take();
+    rig
+}
+
+/// The same, with the handshake's outputs.
+fn just_opened(driver: impl Driver, mut settings: Value) -> Rig {
     let mut rig = Rig::start(driver);
     rig.result("initialize", greeting());
     settings["sessionId"] = json!("s");
     rig.result("session/new", settings);
     assert!(rig.is_ready(), "{}", rig.render());
-    rig.take();
     rig
 }
 
@@ -140,4 +176,33 @@ fn end_turn() -> Value {
 
 fn completed() -> TurnEnd {
     TurnEnd::Completed(Some("end_turn".to_owned()))
+}
+
+/// A rig that is to copy the conversation `source`, just after `initialize`.
+fn forking(driver: impl Driver, at: &str) -> Rig {
+    let source = crate::driver::ForkPoint { id: "source".to_owned(), at: Some(at.to_owned()) };
+    let mut rig = Rig::start_with(driver, |_, conversation| conversation.fork_of = Some(source)).unwrap();
+    rig.result("initialize", greeting());
+    rig
+}
+
+fn variable(rig: &Rig, name: &str) -> EnvValue {
+    rig.variables.iter().find(|(key, _)| key == name).unwrap_or_else(|| panic!("no {name}")).1.clone()
+}
+
+fn stop(subagent_id: &str) -> Operation {
+    Operation::StopSubagent { subagent_id: subagent_id.to_owned() }
+}
+
+fn call(id: &str, fields: Value) -> Value {
+    tool_update("tool_call", id, fields)
+}
+
+fn change(id: &str, fields: Value) -> Value {
+    tool_update("tool_call_update", id, fields)
+}
+
+fn tool_update(kind: &str, id: &str, mut fields: Value) -> Value {
+    (fields["sessionUpdate"], fields["toolCallId"]) = (kind.into(), id.into());
+    fields
 }

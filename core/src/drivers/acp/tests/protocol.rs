@@ -1,12 +1,7 @@
 //! The rules that hold for every agent.
 
 use super::*;
-use crate::{
-    Configuration, Prompt,
-    driver::{Input, Operation},
-    event::{Answer, ToolCategory},
-    settings::Applied,
-};
+use crate::{Configuration, Prompt, event::ToolCategory, settings::Applied};
 
 fn resuming(saved: bool) -> Rig {
     let mut rig = Rig::start_with(Acp::default(), |_, conversation| {

@@ -1,0 +1,232 @@
+//! GitHub Copilot CLI, through `copilot --acp`.
+
+use std::mem;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{
+    client::Client,
+    failure::MAX_MESSAGE_BYTES,
+    subagents::{self, Run},
+    tools::Report,
+    updates::Thread,
+    vendor::{Profile, Seen, Vendor, Writes, acp_driver},
+    wire::{self, Chunk, Voice},
+};
+use crate::{
+    driver::Launch,
+    error::Result,
+    event::{
+        ActionsSource, Body, ChangeKind, Messaging, SubagentActions, SubagentPhase, ToolCategory, ToolStatus, Usage,
+    },
+};
+
+/// The driver for GitHub Copilot CLI.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Copilot {}
+
+acp_driver!(Copilot, Quirks);
+
+impl Copilot {
+    fn profile(&self) -> &'static Profile {
+        &Profile {
+            program: Some("copilot"),
+            sign_in: "run `copilot login`",
+            capabilities: |can| can.subagents = true,
+            writes: Writes::Asked,
+            modes: &["agent", "plan", "autopilot"],
+            more_modes: false,
+            configured_at_launch: true,
+            cancel_lingers_ms: 1000,
+            ..Profile::PLAIN
+        }
+    }
+
+    fn launch(&self, launch: &mut Launch<'_>) -> Result<Quirks> {
+        let configuration = launch.setup().configuration.clone();
+        launch.args(["--acp"]);
+        launch.args(configuration.model.map(|model| format!("--model={model}")));
+        launch.args(configuration.reasoning_effort.map(|effort| format!("--reasoning-effort={effort}")));
+        launch.unset_variable("COPILOT_ALLOW_ALL");
+        Ok(Quirks::default())
+    }
+}
+
+/// What it takes to tell the CLI's words from the model's, and one turn's tokens from another's.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Quirks {
+    /// The tokens reported so far.
+    total: Usage,
+    /// Text that reads like a failure, held until it is clear that nothing follows.
+    suspect: Option<String>,
+    /// The model is in the middle of a message.
+    speaking: bool,
+    called_tools: bool,
+}
+
+impl Quirks {
+    /// Subagents' text has no mark. It is theirs while the parent waits for them.
+    fn say(client: &mut Client<'_, '_>, text: String, voice: Voice) {
+        let is_awaited = |run: &&Run| client.state.tools.iter().any(|open| run.call.as_ref() == Some(&open.id));
+        let mut awaited = client.state.subagents.runs.iter().filter(is_awaited).map(|run| run.id.clone());
+        let (speaker, None) = (awaited.next(), awaited.next()) else { return };
+        client.note_progress();
+        match voice {
+            Voice::Thought => client.step.think(speaker.as_deref(), text),
+            _ => client.step.say(speaker.as_deref(), text),
+        }
+    }
+
+    fn clear_suspect(&mut self, client: &mut Client<'_, '_>) {
+        if let Some(text) = self.suspect.take() {
+            Self::say(client, text, Voice::Message);
+        }
+    }
+
+    fn notice(client: &mut Client<'_, '_>, notice: &str) {
+        // A file's creation and a cancellation have events of their own.
+        if !notice.starts_with('/') && notice != "Operation cancelled by user" {
+            client.step.warn(wire::clip(notice, MAX_MESSAGE_BYTES));
+        }
+    }
+
+    /// A subagent's calls bear an id that its `task` call does not, so only a lone newcomer is known.
+    fn run_of(client: &mut Client<'_, '_>, agent: &str) -> Option<String> {
+        if let Some(run) = client.state.subagents.in_session(agent) {
+            return Some(run.id.clone());
+        }
+        let mut newcomers = client.state.subagents.runs.iter_mut().filter(|run| run.session.is_none());
+        let (Some(run), None) = (newcomers.next(), newcomers.next()) else { return None };
+        run.session = Some(agent.to_owned());
+        Some(run.id.clone())
+    }
+}
+
+impl Vendor for Quirks {
+    fn chunk(&mut self, client: &mut Client<'_, '_>, chunk: &Chunk<'_>) -> Seen {
+        if chunk.voice == Voice::User || client.thread(chunk.session) != Thread::Main {
+            return Seen::Passed;
+        }
+        self.clear_suspect(client);
+        let label = chunk.text.split_once(": ").filter(|(_, rest)| chunk.voice == Voice::Message && !rest.is_empty());
+        match label {
+            Some(("Error", _)) if client.state.turn.is_some() && chunk.text.len() <= 16 * MAX_MESSAGE_BYTES => {
+                self.suspect = Some(chunk.text.to_string());
+            }
+            Some(("Info" | "Warning", notice)) if !self.speaking || client.state.cancel.is_some() => {
+                Self::notice(client, notice);
+            }
+            _ => {
+                if !mem::replace(&mut self.speaking, true) && chunk.text.starts_with("Compacted conversation history") {
+                    client.step.emit(None, Body::Compaction { status: ToolStatus::Completed, tokens_before: None });
+                }
+                Self::say(client, chunk.text.to_string(), chunk.voice);
+            }
+        }
+        Seen::Handled
+    }
+
+    fn message(&mut self, client: &mut Client<'_, '_>, method: &str, frame: &Value) -> Seen {
+        let update = &frame["params"]["update"];
+        self.speaking = false;
+        if method != "session/update" || update["toolCallId"].is_null() || client.state.replaying {
+            return Seen::Passed;
+        }
+        self.clear_suspect(client);
+        self.called_tools = true;
+        let agent = wire::name(&update["_meta"]["github.com/copilot"]["agentId"]);
+        let is_mains = client.state.tools.iter().any(|open| open.speaker.is_none() && update["toolCallId"] == open.id);
+        let Some(id) = agent.filter(|_| !is_mains).and_then(|agent| Self::run_of(client, agent)) else {
+            return Seen::Passed;
+        };
+        client.tool(self, &Thread::Subagent(id), update);
+        Seen::Handled
+    }
+
+    fn read_tool(&self, update: &Value, report: &mut Report) {
+        let (call, raw) = (&mut report.call, &update["rawOutput"]);
+        if update["kind"] == "other" && update["rawInput"]["agent_type"].is_string() {
+            "task".clone_into(&mut call.name);
+        } else if let Some((server, tool)) = call.name.rsplit_once('-').filter(|_| update["kind"] == "other") {
+            report.mcp = Some((server.to_owned(), tool.to_owned()));
+        } else if call.name == "web_search" {
+            call.category = ToolCategory::WebSearch;
+        }
+        if let Some(output) = call.output.as_mut().filter(|_| call.category == ToolCategory::Execute)
+            && let Some((length, code)) = exit_line(output)
+        {
+            output.truncate(length);
+            call.exit_code = Some(code);
+        }
+        if report.diffs.iter().all(|diff| diff.change_kind == ChangeKind::Update) {
+            let patch = raw["detailedContent"].as_str().unwrap_or_default();
+            report.use_patch(&without_last_blank(patch).as_deref().unwrap_or(patch).into());
+        }
+    }
+
+    fn tool_changed(&mut self, client: &mut Client<'_, '_>, update: &Value, report: &Report) {
+        let (call, input) = (&report.call, &update["rawInput"]);
+        if call.name != "task" {
+            return;
+        }
+        let output = call.output.as_deref().unwrap_or_default();
+        if let Some(rest) = output.strip_prefix("Agent started in background with agent_id: ") {
+            if let Some(run) = client.state.subagents.get(&call.call_id) {
+                run.session = rest.split('.').next().map(|agent| wire::clip(agent, 1024).to_owned());
+            }
+        } else if call.status.is_terminal() {
+            client.end_run(self, &call.call_id, subagents::ending(call.status, call.output.clone()));
+        } else {
+            let mut start = subagents::starting(input, &input["name"], Messaging::None);
+            start.facts.background = Some(input["mode"] == "background");
+            client.begin_run(self, Run::of_call(&call.call_id), start);
+        }
+    }
+
+    fn finish(&mut self, client: &mut Client<'_, '_>, usage: &mut Usage) -> Result<()> {
+        for (count, total) in [
+            (&mut usage.input_tokens, &mut self.total.input_tokens),
+            (&mut usage.cached_input_tokens, &mut self.total.cached_input_tokens),
+            (&mut usage.output_tokens, &mut self.total.output_tokens),
+            (&mut usage.reasoning_tokens, &mut self.total.reasoning_tokens),
+        ] {
+            *count = count.map(|now| now.checked_sub(total.replace(now).unwrap_or(0)).unwrap_or(now));
+        }
+        // The prompt's result waits for those in the background.
+        let phase = if client.state.cancel.is_some() { SubagentPhase::Cancelled } else { SubagentPhase::Completed };
+        client.end_runs(self, phase);
+        self.speaking = false;
+        // With tokens spent and no tool called, the turn's one request to the model succeeded.
+        if !mem::take(&mut self.called_tools) && usage.output_tokens > Some(0) {
+            self.clear_suspect(client);
+        }
+        self.suspect.take().map_or(Ok(()), |text| Err(client.failure_in(text.trim_start_matches("Error: "))))
+    }
+
+    fn actions(&self, _run: Option<&Run>) -> SubagentActions {
+        let (message, stop) = ("Copilot takes no messages for subagents", "Copilot cannot stop one subagent");
+        SubagentActions::new(ActionsSource::Derived, Err(message), Err(stop))
+    }
+}
+
+/// Where a command's own output ends, and the exit code in the line that Copilot adds.
+fn exit_line(output: &str) -> Option<(usize, i32)> {
+    let (own, line) = output.rsplit_once("\n<shellId: ")?;
+    let code = line.strip_suffix('>')?.rsplit_once(" exit code ")?.1.parse().ok()?;
+    Some((if own.is_empty() { 0 } else { own.len() + 1 }, code))
+}
+
+/// Copilot's patches count the nothing after a file's last line break as a line of context.
+fn without_last_blank(patch: &str) -> Option<String> {
+    let (earlier, last) = patch.strip_suffix("\n \n")?.rsplit_once("\n@@ ")?;
+    let (ranges, lines) = last.split_once(" @@")?;
+    let shorten = |range: &str| {
+        let (start, count) = range.split_once(',')?;
+        Some(format!("{start},{}", count.parse::<u64>().ok()?.checked_sub(1)?))
+    };
+    let (old, new) = ranges.split_once(' ')?;
+    Some(format!("{earlier}\n@@ {} {} @@{lines}\n", shorten(old)?, shorten(new)?))
+}

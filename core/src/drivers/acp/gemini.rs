@@ -1,0 +1,112 @@
+//! Gemini CLI, through `gemini --acp`.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{
+    client::Client,
+    settings::Setting,
+    tools::Report,
+    updates::Thread,
+    vendor::{Profile, Seen, Vendor, Writes, acp_driver},
+    wire::{self, Chunk, Voice},
+};
+use crate::{driver::Launch, error::Result, event::ToolCategory};
+
+const MODES: &[&str] = &["default", "autoEdit", "yolo", "plan"];
+
+/// The driver for Google's Gemini CLI.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Gemini {}
+
+acp_driver!(Gemini, Quirks);
+
+impl Gemini {
+    fn profile(&self) -> &'static Profile {
+        &Profile {
+            program: Some("gemini"),
+            sign_in: "run `gemini` and sign in, or set GEMINI_API_KEY",
+            writes: Writes::Asked,
+            modes: MODES,
+            more_modes: false,
+            session_options: &["proceed_always", "proceed_always_server", "proceed_always_tool"],
+            takes_effort: false,
+            ..Profile::PLAIN
+        }
+    }
+
+    fn launch(&self, launch: &mut Launch<'_>) -> Result<Quirks> {
+        launch.args(["--acp"]);
+        Ok(Quirks {})
+    }
+}
+
+/// They need no memory.
+#[derive(Serialize, Deserialize)]
+pub struct Quirks {}
+
+impl Vendor for Quirks {
+    /// The CLI speaks in the model's voice, and in the user's.
+    fn chunk(&mut self, client: &mut Client<'_, '_>, chunk: &Chunk<'_>) -> Seen {
+        let text = &*chunk.text;
+        let mode = text.strip_prefix("[MODE_UPDATE] ").filter(|mode| MODES.contains(mode));
+        match (chunk.voice, mode) {
+            (Voice::Message, Some(mode)) => client.note_setting(Setting::Mode, mode),
+            (Voice::Thought, _) if text.starts_with("[Retry ") => client.warn_of_retry(text),
+            (Voice::User, _) if text.starts_with("<session_context>") || text.starts_with("[Function Response: ") => {}
+            _ => return Seen::Passed,
+        }
+        Seen::Handled
+    }
+
+    /// A call that its own policy refuses is never opened, and has no title.
+    fn message(&mut self, client: &mut Client<'_, '_>, method: &str, frame: &Value) -> Seen {
+        let update = &frame["params"]["update"];
+        let is_unopened = || client.state.tools.iter().all(|open| update["toolCallId"] != open.id);
+        if method == "session/update"
+            && update["status"] == "failed"
+            && client.state.turn.is_some()
+            && is_unopened()
+            && let Some(name) = tool_name(update)
+        {
+            let mut update = update.clone();
+            update["title"] = update.get("title").cloned().unwrap_or_else(|| name.into());
+            client.tool(self, &Thread::Main, &update);
+            return Seen::Handled;
+        }
+        Seen::Passed
+    }
+
+    /// Calls have no input: whatever is known of it is in the id and the title.
+    fn read_tool(&self, update: &Value, report: &mut Report) {
+        let (Some(name), call) = (tool_name(update), &mut report.call) else { return };
+        name.clone_into(&mut call.name);
+        let title = update["title"].as_str().filter(|title| *title != name);
+        match name {
+            // A replayed call has only the tool's label.
+            "run_shell_command" => {
+                call.input = title.filter(|title| *title != "Shell").map(|title| json!({"command": title}));
+            }
+            "google_web_search" => {
+                call.category = ToolCategory::WebSearch;
+                let query = title.and_then(|title| title.split_once('"')?.1.strip_suffix('"'));
+                call.input = query.map(|query| json!({"query": query}));
+            }
+            _ if name.starts_with("mcp_") => call.category = ToolCategory::Mcp,
+            _ => call.input = wire::text(&update["locations"][0]["path"]).map(|path| json!({"path": path})),
+        }
+        // A request to edit must show the edit.
+        if let [diff] = report.diffs.as_slice() {
+            call.input = Some(json!({"path": diff.path, "diff": diff.diff}));
+        }
+        let mcp = &update["_meta"]["gemini-cli"]["mcp"];
+        if let (Some(server), Some(tool)) = (wire::name(&mcp["server_name"]), wire::name(&mcp["tool_name"])) {
+            report.mcp = Some((server.to_owned(), tool.to_owned()));
+        }
+    }
+}
+
+fn tool_name(update: &Value) -> Option<&str> {
+    Some(wire::name(&update["toolCallId"])?.split_once("__")?.0)
+}

@@ -1,0 +1,169 @@
+//! Grok, through `grok agent stdio` and its `_x.ai` extensions.
+
+mod requests;
+mod subagents;
+mod tools;
+mod turns;
+
+use std::{io, path::PathBuf, time::Duration};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{
+    client::{Client, Extension},
+    failure,
+    settings::{Method, Setting},
+    subagents::{Run, at_rest},
+    tools::Report,
+    vendor::{Profile, Seen, Vendor, Writes, acp_driver},
+    wire::{self, Outcome},
+};
+use crate::{
+    driver::{ForkPoint, Input, Launch, Operation},
+    error::{Error, Result},
+    event::{Subagent, SubagentActions},
+};
+
+const FORK: &str = "_x.ai/session/fork";
+
+/// The driver for xAI's Grok CLI.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Grok {}
+
+acp_driver!(
+    Grok,
+    Quirks,
+    fn orphan_actions(&self, _subagent: &Subagent) -> SubagentActions {
+        at_rest(Ok(()))
+    }
+);
+
+impl Grok {
+    fn profile(&self) -> &'static Profile {
+        const {
+            &Profile {
+                program: Some("grok"),
+                sign_in: "run `grok login`, or set XAI_API_KEY",
+                capabilities: |can| {
+                    (can.steer, can.fork, can.fork_at, can.questions) = (true, true, true, true);
+                    (can.subagents, can.message_subagent, can.stop_subagent) = (true, true, true);
+                },
+                writes: Writes::Asked,
+                modes: &["default", "plan"],
+                more_modes: false,
+                session_options: &["allow-edits-session"],
+                setup_timeout: Duration::from_secs(30),
+                ..Profile::PLAIN
+            }
+        }
+    }
+
+    fn launch(&self, launch: &mut Launch<'_>) -> Result<Quirks> {
+        let variable = |name| launch.variable(name).filter(|path| !path.is_empty()).map(PathBuf::from);
+        let user = variable("GROK_HOME").or_else(|| Some(variable("HOME")?.join(".grok")));
+        let user = user.ok_or_else(|| Error::invalid_input("Grok needs HOME or GROK_HOME in its environment"))?;
+        let user = launch.setup().cwd.join(user);
+        let login = variable("GROK_AUTH_PATH").unwrap_or_else(|| user.join("auth.json"));
+
+        let home = launch.directory()?.child("grok")?;
+        supermux_environment::prepare_grok_home(&home, &user).map_err(|error| match &error {
+            supermux_environment::Error::Io { source, .. } if source.kind() == io::ErrorKind::InvalidData => {
+                Error::invalid_input(format!("Grok's settings cannot be used: {error}"))
+            }
+            _ => error.into(),
+        })?;
+        launch.set_variable("GROK_HOME", home.path().to_string_lossy());
+        launch.set_variable("GROK_AUTH_PATH", login.to_string_lossy());
+        launch.args(["--permission-mode", "default", "agent", "--no-leader", "stdio"]);
+        Ok(Quirks::default())
+    }
+}
+
+/// What Grok's extensions need remembered.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Quirks {
+    /// The calls whose subagents have not appeared yet.
+    spawns: Vec<subagents::Spawn>,
+    cannot_stop: bool,
+    /// The turn that Grok made of a correction that came too late. Ours is held for it.
+    late_steer: Option<String>,
+}
+
+impl Vendor for Quirks {
+    fn input(&mut self, client: &mut Client<'_, '_>, input: Input<'_>) -> Seen {
+        match input {
+            Input::Steer(message) => turns::steer(client, message.prompt),
+            Input::Answer { memo, answer } if memo["via"].is_string() => requests::answer(client, memo, answer),
+            Input::Operation(id, Operation::StopSubagent { subagent_id }) => {
+                return subagents::stop(client, id, subagent_id);
+            }
+            _ => return Seen::Passed,
+        }
+        Seen::Handled
+    }
+
+    fn message(&mut self, client: &mut Client<'_, '_>, method: &str, frame: &Value) -> Seen {
+        match (method, frame["id"].is_null()) {
+            ("_x.ai/session_notification", true) => self.notified(client, &frame["params"]),
+            ("_x.ai/queue/changed", true) => self.queue_changed(client, &frame["params"]),
+            (requests::QUESTION, false) => requests::ask(client, self, frame),
+            (requests::PLAN, false) => client.review_plan(self, requests::PLAN, frame, "planContent"),
+            _ => return Seen::Passed,
+        }
+        Seen::Handled
+    }
+
+    fn replied(&mut self, client: &mut Client<'_, '_>, call: Extension, outcome: Outcome<'_>) {
+        match call.method.as_str() {
+            subagents::CANCEL => self.cancel_answered(client, call, outcome),
+            FORK => client.forked(
+                outcome
+                    .map_err(failure::describe)
+                    .and_then(|result| wire::name(&result["newSessionId"]).ok_or_else(|| "it named no copy".into())),
+            ),
+            method => turns::replied(client, method, outcome),
+        }
+    }
+
+    /// It says that it takes no images, and takes them.
+    fn greeted(&mut self, client: &mut Client<'_, '_>, _result: &Value) {
+        client.state.offer.capabilities.images = true;
+    }
+
+    fn fork(&mut self, client: &mut Client<'_, '_>, source: &ForkPoint) -> Seen {
+        let mut params = json!({"sourceSessionId": source.id, "sourceCwd": client.cwd(), "newCwd": client.cwd()});
+        if let Some(at) = &source.at {
+            let Ok(index) = at.parse::<u64>() else {
+                client.forked(Err(format!("{at:?} is not one of its turns")));
+                return Seen::Handled;
+            };
+            params["targetPromptIndex"] = index.into();
+        }
+        client.extension(FORK, params, None);
+        Seen::Handled
+    }
+
+    /// It lists neither its modes nor whether it can stop a subagent.
+    fn opened(&mut self, client: &mut Client<'_, '_>) {
+        client.state.settings.mode.method.get_or_insert(Method::Dedicated);
+        if !client.step.conversation().saved {
+            client.note_setting(Setting::Mode, "default");
+        }
+        subagents::cancel(client, "none", None);
+    }
+
+    fn read_tool(&self, update: &Value, report: &mut Report) {
+        tools::read(update, report);
+    }
+
+    fn tool_changed(&mut self, _client: &mut Client<'_, '_>, update: &Value, report: &Report) {
+        self.follow_spawn(update, &report.call);
+    }
+
+    fn actions(&self, run: Option<&Run>) -> SubagentActions {
+        subagents::actions(run, self.cannot_stop)
+    }
+}

@@ -1,0 +1,140 @@
+//! What Grok says about its turns, those that it begins by itself, and steering.
+
+use serde_json::{Value, json};
+
+use super::{
+    super::{
+        client::Client,
+        failure,
+        settings::Setting,
+        updates::Thread,
+        wire::{self, Outcome},
+    },
+    Quirks,
+};
+use crate::{
+    event::{BackgroundTask, Body, ToolStatus, Usage},
+    prompt::Prompt,
+};
+
+const INTERJECT: &str = "_x.ai/interject";
+const POINTS: &str = "_x.ai/rewind/points";
+
+impl Quirks {
+    pub(super) fn notified(&mut self, client: &mut Client<'_, '_>, params: &Value) {
+        let (thread, update) = (client.thread(params["sessionId"].as_str()), &params["update"]);
+        let compaction = |status, key: &str| Body::Compaction { status, tokens_before: update[key].as_u64() };
+        match (update["sessionUpdate"].as_str().unwrap_or_default(), &thread) {
+            (_, Thread::History | Thread::Other) => {}
+            ("response_completed", _) => client.report_usage(thread.speaker(), usage(&update["usage"])),
+            ("retry_state", _) if update["type"] == "retrying" => {
+                client.warn_of_retry(update["reason"].as_str().unwrap_or_default());
+            }
+            ("auto_compact_started", _) => client.tell(&thread, compaction(ToolStatus::InProgress, "tokens_used")),
+            ("auto_compact_completed", _) => client.tell(&thread, compaction(ToolStatus::Completed, "tokens_before")),
+            ("auto_compact_failed", _) => client.tell(&thread, compaction(ToolStatus::Failed, "tokens_before")),
+            ("auto_compact_cancelled", _) => client.tell(&thread, compaction(ToolStatus::Cancelled, "tokens_before")),
+            ("task_backgrounded", _) => task(client, &thread, update, ToolStatus::InProgress),
+            ("task_completed", _) => {
+                let snapshot = &update["task_snapshot"];
+                let status = match (&snapshot["explicitly_killed"], snapshot["exit_code"].as_i64()) {
+                    (Value::Bool(true), _) => ToolStatus::Cancelled,
+                    (_, Some(0)) => ToolStatus::Completed,
+                    _ => ToolStatus::Failed,
+                };
+                task(client, &thread, snapshot, status);
+            }
+            ("subagent_spawned", _) => self.spawned(client, update),
+            ("subagent_progress", _) => self.progressed(client, update),
+            ("subagent_finished", _) => self.finished(client, update),
+            ("model_changed", Thread::Main) => {
+                if let Some(model) = wire::name(&update["model_id"]) {
+                    client.note_setting(Setting::Model, model);
+                }
+            }
+            ("turn_completed", Thread::Main) => self.completed(client, update),
+            _ => {}
+        }
+    }
+
+    /// A client's prompt runs under a UUID, and Grok's own under a name such as `task-completed-…`.
+    pub(super) fn queue_changed(&mut self, client: &mut Client<'_, '_>, params: &Value) {
+        let is_main = client.thread(params["sessionId"].as_str()) == Thread::Main;
+        let Some(id) = wire::name(&params["runningPromptId"]).filter(|id| is_main && !is_ours(id)) else { return };
+        if !id.starts_with("interject-") || client.state.turn.is_none() {
+            client.begin_activity(id);
+        } else if self.late_steer.replace(id.to_owned()).is_none() {
+            client.step.end_message(None);
+            client.hold_turn();
+        }
+    }
+
+    fn completed(&mut self, client: &mut Client<'_, '_>, update: &Value) {
+        let Some(id) = wire::name(&update["prompt_id"]) else { return };
+        let reason = update["stop_reason"].as_str();
+        if client.state.activity.as_deref() == Some(id) {
+            if let (Some("error"), Some(why)) = (reason, update["agent_result"].as_str()) {
+                client.step.warn(client.failure_in(why).message);
+            }
+            client.end_activity();
+        } else if self.late_steer.take_if(|late| late == id).is_some() {
+            find_bookmark(client);
+        } else if is_ours(id) && reason == Some("end_turn") && client.state.turn.is_some() {
+            client.hold_turn();
+            find_bookmark(client);
+        }
+    }
+}
+
+fn is_ours(prompt_id: &str) -> bool {
+    uuid::Uuid::try_parse(prompt_id).is_ok()
+}
+
+/// Asks for the number under which the turn can be forked. The reply releases one hold on the turn.
+fn find_bookmark(client: &mut Client<'_, '_>) {
+    client.extension(POINTS, json!({"sessionId": client.state.session}), None);
+}
+
+pub(super) fn steer(client: &mut Client<'_, '_>, prompt: &Prompt) {
+    // An interjection is text. A prompt waits until the work in hand is done, but loses nothing.
+    if prompt.images().next().is_some() {
+        return client.join_turn(prompt);
+    }
+    client.hold_turn();
+    client.extension(INTERJECT, json!({"sessionId": client.state.session, "text": prompt.text()}), None);
+}
+
+pub(super) fn replied(client: &mut Client<'_, '_>, method: &str, outcome: Outcome<'_>) {
+    match (method, outcome) {
+        // If it came too late, Grok begins a turn for it just after this reply: wait one more round trip.
+        (INTERJECT, Ok(_)) => return find_bookmark(client),
+        (INTERJECT, Err(error)) => {
+            client.step.warn(format!("Grok refused the correction: {}", failure::describe(error)))
+        }
+        (_, Ok(result)) => {
+            if let Some(index) = wire::items(&result["rewind_points"]).last().and_then(|it| it["prompt_index"].as_u64())
+            {
+                client.step.bookmark(index.to_string());
+            }
+        }
+        (_, Err(_)) => {}
+    }
+    client.release_turn();
+}
+
+fn usage(usage: &Value) -> Usage {
+    Usage {
+        input_tokens: usage["input_tokens"].as_u64(),
+        cached_input_tokens: usage["cache_read_input_tokens"].as_u64(),
+        output_tokens: usage["output_tokens"].as_u64(),
+        reasoning_tokens: usage["reasoning_tokens"].as_u64(),
+        ..Usage::default()
+    }
+}
+
+fn task(client: &mut Client<'_, '_>, thread: &Thread, task: &Value, status: ToolStatus) {
+    let Some(id) = wire::text(&task["task_id"]) else { return };
+    let description = wire::text(&task["description"]).or_else(|| wire::text(&task["command"]));
+    let task = BackgroundTask { id, status, call_id: wire::text(&task["tool_call_id"]), description };
+    client.tell(thread, Body::BackgroundTask(task));
+}

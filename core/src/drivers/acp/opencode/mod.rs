@@ -1,0 +1,176 @@
+//! OpenCode, through `opencode acp` and the HTTP server in the same process.
+//!
+//! The protocol says nothing of a subagent until it ends, not even that it waits for a permission.
+//! That, stopping it, and the conversation's history are the server's part.
+
+mod history;
+mod permissions;
+mod rules;
+mod server;
+mod subagents;
+mod tools;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    net::{Ipv4Addr, TcpListener},
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use self::server::{Errand, Server};
+use super::{
+    client::{Client, Shared},
+    subagents::{NO_CONVERSATION, Run, at_rest},
+    tools::Report,
+    updates::{self, Thread},
+    vendor::{Profile, Seen, Vendor, Writes, acp_driver},
+    wire::{self, Chunk},
+};
+use crate::{
+    driver::{ForkPoint, Input, Launch, Operation},
+    error::{Error, ErrorCode, Result},
+    event::{Subagent, SubagentActions, SubagentPhase, ToolStatus, Usage},
+};
+
+const SUBAGENT_POLL: Duration = Duration::from_millis(500);
+const RETRY_POLL: Duration = Duration::from_secs(2);
+
+/// The driver for OpenCode.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct OpenCode {}
+
+acp_driver!(
+    OpenCode,
+    Quirks,
+    fn orphan_actions(&self, subagent: &Subagent) -> SubagentActions {
+        at_rest(subagent.facts.native_id.as_ref().map(drop).ok_or(NO_CONVERSATION))
+    }
+);
+
+impl OpenCode {
+    fn profile(&self) -> &'static Profile {
+        &Profile {
+            program: Some("opencode"),
+            sign_in: "run `opencode auth login`",
+            capabilities: |can| {
+                (can.steer, can.fork, can.fork_at, can.history) = (true, true, true, true);
+                (can.subagents, can.message_subagent, can.stop_subagent) = (true, true, true);
+            },
+            writes: Writes::Asked,
+            modes: &["build", "plan"],
+            ..Profile::PLAIN
+        }
+    }
+
+    fn launch(&self, launch: &mut Launch<'_>) -> Result<Quirks> {
+        let warning = rules::make_it_ask(launch);
+        // It never says which port it chose, so we choose.
+        let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr());
+        let no_port = |error| Error::new(ErrorCode::AgentError, format!("there is no port for OpenCode: {error}"));
+        let port = address.map_err(no_port)?.port();
+        launch.args(["acp", "--hostname", "127.0.0.1", "--port", &port.to_string()]);
+        launch.set_variable("OPENCODE_SERVER_USERNAME", server::USER);
+        launch.set_secret("OPENCODE_SERVER_PASSWORD", server::password());
+        Ok(Quirks { server: Server::at(port), warning, ..Quirks::default() })
+    }
+}
+
+/// What is known through OpenCode's server, and what is asked of it.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Quirks {
+    server: Server,
+    /// Something from the launch, to be said once the conversation is open.
+    warning: Option<String>,
+    /// The subagents' permission requests, by the server's ids.
+    requests: BTreeMap<String, permissions::Progress>,
+    /// The subagents' sessions that were loaded for a message. Their requests come over the protocol.
+    loaded: BTreeSet<String>,
+    /// The MCP servers' names, with which their tools' names begin.
+    mcp_servers: Vec<String>,
+    /// A digest of the newest retry that was warned of.
+    retry: Option<u64>,
+}
+
+impl Vendor for Quirks {
+    fn input(&mut self, client: &mut Client<'_, '_>, input: Input<'_>) -> Seen {
+        let direct = client.state.subagents.runs.iter().filter(|run| run.direct);
+        self.loaded.extend(direct.filter_map(|run| run.session.clone()));
+        match input {
+            Input::Steer(message) => client.join_turn(message.prompt),
+            Input::Answer { memo, answer } if memo["via"].is_string() => self.answer(client, memo, answer),
+            Input::Operation(operation, Operation::StopSubagent { subagent_id }) => {
+                return self.stop(client, operation, subagent_id);
+            }
+            Input::Operation(operation, Operation::History { cursor, limit }) => {
+                self.send(client, Errand::History { operation, cursor: cursor.clone(), limit: *limit });
+            }
+            Input::Http { tag, response } => self.responded(client, tag, response),
+            Input::Reattached => self.send_again(client),
+            Input::Tick => {
+                self.poll(client);
+                return Seen::Passed;
+            }
+            // Somebody took the port between our choice and its start.
+            Input::Exited { stderr } if !client.state.ready && stderr.contains("ServeError") => client.step.restart(),
+            _ => return Seen::Passed,
+        }
+        Seen::Handled
+    }
+
+    /// Any message of a turn will do to fork after that turn.
+    fn chunk(&mut self, client: &mut Client<'_, '_>, chunk: &Chunk<'_>) -> Seen {
+        if let Some(id) = chunk.message_id.filter(|id| client.state.message != Some(wire::digest(id)))
+            && client.state.turn.is_some()
+            && client.thread(chunk.session) == Thread::Main
+        {
+            client.step.bookmark(wire::clip(id, 1024));
+        }
+        Seen::Passed
+    }
+
+    fn fork(&mut self, client: &mut Client<'_, '_>, source: &ForkPoint) -> Seen {
+        let Some(at) = source.at.clone() else { return Seen::Passed };
+        self.send(client, Errand::FindCut { source: source.id.clone(), at });
+        Seen::Handled
+    }
+
+    fn opened(&mut self, client: &mut Client<'_, '_>) {
+        if let Some(warning) = self.warning.take() {
+            client.step.warn(warning);
+        }
+        self.send(client, Errand::Requests);
+        self.send(client, Errand::McpServers);
+    }
+
+    fn read_tool(&self, update: &Value, report: &mut Report) {
+        tools::read(update, report, &self.mcp_servers);
+    }
+
+    fn tool_changed(&mut self, client: &mut Client<'_, '_>, update: &Value, report: &Report) {
+        let (call, todos) = (&report.call, &update["rawOutput"]["metadata"]["todos"]);
+        if call.name == "task" {
+            self.follow_task(client, update, call);
+        } else if call.name == "todowrite" && call.status == ToolStatus::Completed && client.state.turn.is_some() {
+            client.step.emit(None, updates::plan(todos));
+        }
+    }
+
+    fn finish(&mut self, client: &mut Client<'_, '_>, _usage: &mut Usage) -> Result<()> {
+        client.end_runs(self, SubagentPhase::Cancelled);
+        Ok(())
+    }
+
+    fn actions(&self, run: Option<&Run>) -> SubagentActions {
+        subagents::actions(run, &self.server)
+    }
+
+    fn tick_interval(&self, shared: &Shared) -> Option<Duration> {
+        let has_subagents = shared.subagents.runs.iter().any(|run| !run.direct);
+        let interval = if has_subagents || self.has_requests() { Some(SUBAGENT_POLL) } else { None };
+        interval.or(shared.turn.as_ref().map(|_| RETRY_POLL)).filter(|_| !self.server.is_unknown)
+    }
+}

@@ -1,0 +1,216 @@
+//! Requests to OpenCode's HTTP server.
+
+use std::{collections::BTreeMap, mem};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{
+    super::{client::Client, failure, wire},
+    Quirks, history,
+};
+use crate::driver::{HttpRequest, HttpResponse, OperationId, Secret};
+
+pub(super) const USER: &str = "opencode";
+const UNKNOWN_SERVER: &str = "this OpenCode version has another server than supermux knows";
+
+pub(super) fn password() -> Secret {
+    Secret::Derived("opencode-server".to_owned())
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Server {
+    port: u16,
+    /// It lacks the routes for subagents, and is polled no more.
+    pub(super) is_unknown: bool,
+    /// Its list of requests failed the last time.
+    is_failing: bool,
+    last_tag: u64,
+    under_way: BTreeMap<u64, Errand>,
+}
+
+impl Server {
+    pub(super) fn at(port: u16) -> Self {
+        Self { port, ..Self::default() }
+    }
+}
+
+/// What a request is for.
+#[derive(PartialEq, Eq, Serialize, Deserialize)]
+pub(super) enum Errand {
+    Requests,
+    Reply {
+        id: String,
+        reply: String,
+    },
+    Statuses,
+    McpServers,
+    /// The main thread's newest messages, in which each `task` call names its session.
+    Sessions,
+    Abort {
+        operation: OperationId,
+        id: String,
+        session: String,
+    },
+    History {
+        operation: OperationId,
+        cursor: Option<String>,
+        limit: u32,
+    },
+    FindCut {
+        source: String,
+        at: String,
+    },
+    Fork {
+        source: String,
+        before: Option<String>,
+    },
+}
+
+impl Errand {
+    fn route(&self, main: &str) -> (String, Option<Value>) {
+        let session = |id: &str, rest: &str| format!("/session/{}/{rest}", encode(id));
+        match self {
+            Self::Requests => ("/permission?".to_owned(), None),
+            Self::Reply { id, reply } => (format!("/permission/{}/reply?", encode(id)), Some(json!({"reply": reply}))),
+            Self::Statuses => ("/session/status?".to_owned(), None),
+            Self::McpServers => ("/mcp?".to_owned(), None),
+            Self::Sessions => (session(main, "message?limit=8&"), None),
+            Self::Abort { session: child, .. } => (session(child, "abort?"), Some(json!({}))),
+            Self::History { .. } => (session(main, "message?"), None),
+            Self::FindCut { source, .. } => (session(source, "message?"), None),
+            Self::Fork { source, before } => {
+                (session(source, "fork?"), Some(before.iter().map(|id| ("messageID", id.as_str())).collect()))
+            }
+        }
+    }
+}
+
+impl Quirks {
+    /// Sends the request, unless the same one is under way.
+    pub(super) fn send(&mut self, client: &mut Client<'_, '_>, errand: Errand) {
+        let server = &mut self.server;
+        if server.under_way.values().any(|other| *other == errand) {
+            return;
+        }
+        let (route, body) = errand.route(client.state.session.as_deref().unwrap_or_default());
+        server.last_tag += 1;
+        server.under_way.insert(server.last_tag, errand);
+        let path = format!("{route}directory={}", encode(&client.cwd()));
+        client.step.http(HttpRequest {
+            tag: server.last_tag.to_string(),
+            port: server.port,
+            path,
+            body,
+            basic_auth: Some((USER.to_owned(), password())),
+        });
+    }
+
+    pub(super) fn poll(&mut self, client: &mut Client<'_, '_>) {
+        if self.server.is_unknown {
+            return;
+        }
+        let spawned: Vec<_> = client.state.subagents.runs.iter().filter(|run| !run.direct).cloned().collect();
+        if spawned.iter().any(|run| run.session.is_none()) {
+            self.send(client, Errand::Sessions);
+        }
+        if !spawned.is_empty() || self.has_requests() {
+            self.send(client, Errand::Requests);
+        }
+        if client.state.turn.is_some() {
+            self.send(client, Errand::Statuses);
+        }
+    }
+
+    /// The last host's requests may or may not have arrived.
+    pub(super) fn send_again(&mut self, client: &mut Client<'_, '_>) {
+        for errand in mem::take(&mut self.server.under_way).into_values() {
+            match errand {
+                // The next list of requests shows whether it is still due.
+                Errand::Reply { .. } => {}
+                // Its session may be at work again, on a run that nobody wanted stopped.
+                Errand::Abort { operation, id, .. }
+                    if !client.state.subagents.get(&id).is_some_and(|run| run.stopping) =>
+                {
+                    client.stop_answered(operation, &id, None);
+                }
+                errand => self.send(client, errand),
+            }
+        }
+        self.poll(client);
+    }
+
+    pub(super) fn responded(&mut self, client: &mut Client<'_, '_>, tag: &str, response: Result<&HttpResponse, &str>) {
+        let Some(errand) = tag.parse().ok().and_then(|tag| self.server.under_way.remove(&tag)) else { return };
+        let outcome = response.map_err(str::to_owned).and_then(read);
+        if matches!(errand, Errand::Requests | Errand::Reply { .. } | Errand::Abort { .. }) {
+            self.check_server(client, &errand, outcome.as_ref().err());
+        }
+        match (errand, outcome) {
+            (Errand::Requests, Ok(list)) => self.requests_listed(client, wire::items(&list)),
+            (Errand::Sessions, Ok(messages)) => self.find_sessions(client, wire::items(&messages)),
+            (Errand::Statuses, Ok(statuses)) => self.find_retry(client, &statuses),
+            (Errand::McpServers, Ok(Value::Object(servers))) => {
+                let in_tool_names = |name: &String| name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+                self.mcp_servers = servers.keys().take(256).map(in_tool_names).collect();
+            }
+            (Errand::Abort { operation, id, .. }, outcome) => {
+                client.stop_answered(operation, &id, outcome.err().as_deref())
+            }
+            (Errand::History { operation, cursor, limit }, outcome) => {
+                client.step.reply(operation, history::page(outcome, cursor.as_deref(), limit));
+            }
+            (Errand::FindCut { source, at }, outcome) => match outcome.and_then(|all| history::cut(&all, &at)) {
+                Ok(before) => self.send(client, Errand::Fork { source, before }),
+                Err(reason) => client.forked(Err(reason)),
+            },
+            (Errand::Fork { .. }, Ok(copy)) => client.forked(wire::name(&copy["id"]).ok_or("it named no copy".into())),
+            (Errand::Fork { .. }, Err(reason)) => client.forked(Err(reason)),
+            _ => {}
+        }
+    }
+
+    /// A subagent whose requests we cannot see waits for ever, so the host must hear of that.
+    fn check_server(&mut self, client: &mut Client<'_, '_>, errand: &Errand, failure: Option<&String>) {
+        let server = &mut self.server;
+        let is_news = match failure {
+            Some(reason) if reason == UNKNOWN_SERVER => !mem::replace(&mut server.is_unknown, true),
+            _ if *errand == Errand::Requests => !mem::replace(&mut server.is_failing, failure.is_some()),
+            _ => false,
+        };
+        if let Some(reason) = failure.filter(|_| is_news) {
+            client.step.warn(format!("subagents' permission requests cannot be passed on: {reason}"));
+            client.refresh_actions(self);
+        }
+    }
+
+    /// The protocol is silent for the minute that OpenCode spends on retries.
+    fn find_retry(&mut self, client: &mut Client<'_, '_>, statuses: &Value) {
+        let status = &statuses[client.state.session.as_deref().unwrap_or_default()];
+        let retry = (status["type"] == "retry").then(|| wire::digest(status.to_string()));
+        if retry.is_some() && mem::replace(&mut self.retry, retry) != retry && client.state.turn.is_some() {
+            client.warn_of_retry(status["message"].as_str().unwrap_or_default());
+        }
+    }
+}
+
+/// An unknown route answers with the web app, or with a 404 that names no missing thing.
+fn read(response: &HttpResponse) -> Result<Value, String> {
+    let body = serde_json::from_str::<Value>(&response.body);
+    let is_about_a_thing = response.body.contains("NotFoundError");
+    match (response.status, body) {
+        (200..300, Ok(body)) => Ok(body),
+        (200..300, Err(_)) => Err(UNKNOWN_SERVER.to_owned()),
+        (404, _) if !is_about_a_thing => Err(UNKNOWN_SERVER.to_owned()),
+        (status, Ok(error)) => Err(format!("OpenCode's server answered {status}: {}", failure::describe(&error))),
+        (status, Err(_)) => Err(format!("OpenCode's server answered {status}")),
+    }
+}
+
+fn encode(text: &str) -> String {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_-".contains(&byte);
+    text.bytes()
+        .map(|byte| if is_plain(byte) { char::from(byte).to_string() } else { format!("%{byte:02X}") })
+        .collect()
+}

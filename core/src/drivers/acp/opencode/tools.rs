@@ -1,0 +1,63 @@
+//! OpenCode's tool calls.
+
+use serde_json::Value;
+
+use super::super::{
+    tools::{self, Report},
+    wire,
+};
+use crate::event::{ChangeKind, FileDiff, ToolCategory, ToolStatus};
+
+pub(super) fn read(update: &Value, report: &mut Report, mcp_servers: &[String]) {
+    let (call, metadata) = (&mut report.call, &update["rawOutput"]["metadata"]);
+    match category(&call.name) {
+        ToolCategory::Other => {}
+        known => call.category = known,
+    }
+    if call.name == "task" {
+        call.title = call.description.clone().or(call.title.take());
+        if call.status == ToolStatus::Failed && call.output.as_deref() == Some("Task cancelled") {
+            call.status = ToolStatus::Cancelled;
+        }
+    }
+    call.exit_code = tools::exit_code(&metadata["exit"]);
+    if call.category == ToolCategory::Execute {
+        call.output.take_if(|output| output == "(no output)");
+    }
+    if call.category == ToolCategory::Other {
+        let split = |server: &String| Some((server.clone(), call.name.strip_prefix(server)?.strip_prefix('_')?.into()));
+        report.mcp = mcp_servers.iter().filter_map(split).max_by_key(|(server, _)| server.len());
+    }
+    if let Some(files) = metadata["files"].as_array().filter(|_| call.category == ToolCategory::Edit) {
+        report.diffs = files.iter().filter_map(|file| patched(&call.call_id, file)).collect();
+    } else {
+        report.use_patch(&metadata["diff"]);
+    }
+}
+
+/// The category of a tool, or of a permission.
+pub(super) fn category(name: &str) -> ToolCategory {
+    match name {
+        "bash" => ToolCategory::Execute,
+        "edit" | "write" | "apply_patch" => ToolCategory::Edit,
+        "read" => ToolCategory::Read,
+        "glob" | "grep" => ToolCategory::Search,
+        "webfetch" => ToolCategory::Fetch,
+        "websearch" => ToolCategory::WebSearch,
+        _ => ToolCategory::Other,
+    }
+}
+
+/// One file of an `apply_patch`.
+fn patched(call_id: &str, file: &Value) -> Option<FileDiff> {
+    Some(FileDiff {
+        call_id: call_id.to_owned(),
+        path: wire::text(&file["movePath"]).or_else(|| wire::text(&file["filePath"]))?,
+        diff: tools::hunks(&file["patch"]).unwrap_or_default().to_owned(),
+        change_kind: match file["type"].as_str()? {
+            "add" => ChangeKind::Add,
+            "delete" => ChangeKind::Delete,
+            _ => ChangeKind::Update,
+        },
+    })
+}
