@@ -4,7 +4,10 @@ mod acp;
 mod antigravity;
 mod claude;
 mod codex;
+mod json;
 mod query;
+#[cfg(test)]
+mod testing;
 
 pub use self::{acp::*, antigravity::*, claude::*, codex::*};
 use crate::driver::Agent;

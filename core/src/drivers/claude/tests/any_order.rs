@@ -6,7 +6,10 @@ use proptest::{prelude::*, sample::Index};
 
 use super::{transcripts::*, *};
 use crate::{
-    driver::{Operation, rig::Recorded},
+    driver::{
+        Operation,
+        rig::{Recorded, mangle},
+    },
     event::Answer,
 };
 
@@ -27,18 +30,6 @@ static FRAMES: LazyLock<Vec<Value>> = LazyLock::new(|| {
     NAMES.iter().flat_map(|name| recording(name)).filter_map(from_agent).collect()
 });
 
-/// Follows the path into the value, and puts something of another type there.
-fn mangle(value: &mut Value, path: &[Index], odd: Value) {
-    match (value, path.split_first()) {
-        (Value::Object(fields), Some((index, rest))) if !fields.is_empty() => {
-            let index = index.index(fields.len());
-            mangle(fields.values_mut().nth(index).unwrap(), rest, odd);
-        }
-        (Value::Array(items), Some((index, rest))) if !items.is_empty() => mangle(index.get_mut(items), rest, odd),
-        (value, _) => *value = odd,
-    }
-}
-
 proptest! {
     #![proptest_config(ProptestConfig { cases: 64, failure_persistence: None, ..ProptestConfig::default() })]
 
@@ -46,7 +37,6 @@ proptest! {
     fn a_prompt_ends_at_most_once(
         moves in prop::collection::vec((0..16, any::<Index>(), prop::collection::vec(any::<Index>(), 1..6)), 0..120),
     ) {
-        let odd = [json!(null), json!(-1), json!(u64::MAX), json!(""), json!("é"), json!([[]]), json!({}), json!(true)];
         let (mut rig, mut prompts) = (ready(), 0);
         for (kind, pick, path) in moves {
             let in_turn = ends(&rig).len() < prompts;
@@ -67,7 +57,7 @@ proptest! {
                 }
                 4..10 => {
                     let mut frame = pick.get(&FRAMES).clone();
-                    mangle(&mut frame, &path, path[0].get(&odd).clone());
+                    mangle(&mut frame, &path);
                     rig.frame(&frame);
                 }
                 _ => rig.frame(pick.get(&FRAMES)),

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::Claude;
 use crate::{
     driver::{Output, TurnEnd, rig::Rig},
+    drivers::testing::*,
     event::Body,
 };
 
@@ -48,11 +49,6 @@ fn settle(rig: &mut Rig, mut response: Value) -> Value {
     request["request"].take()
 }
 
-fn with(mut frame: Value, fields: Value) -> Value {
-    frame.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
-    frame
-}
-
 fn system(subtype: &str, fields: Value) -> Value {
     with(json!({ "type": "system", "subtype": subtype }), fields)
 }
@@ -63,14 +59,4 @@ fn lifecycle(uuid: &str, state: &str) -> Value {
 
 fn result(uuid: &str) -> Value {
     json!({ "type": "result", "subtype": "success", "terminal_reason": "completed", "user_message_uuids": [uuid] })
-}
-
-fn ends(rig: &Rig) -> Vec<TurnEnd> {
-    let end = |output: &Output| if let Output::EndTurn(end) = output { Some(end.clone()) } else { None };
-    rig.outputs.iter().filter_map(end).collect()
-}
-
-fn bodies(rig: &Rig) -> Vec<Body> {
-    let body = |output: &Output| if let Output::Emit { body, .. } = output { Some(body.clone()) } else { None };
-    rig.outputs.iter().filter_map(body).collect()
 }
