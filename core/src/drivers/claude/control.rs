@@ -201,7 +201,7 @@ fn reconfigure(old: &Configuration, new: &Configuration) -> VecDeque<Control> {
         settings.insert("effortLevel".into(), new.reasoning_effort.clone().into());
     }
     if new.service_tier != old.service_tier {
-        settings.insert("fastMode".into(), launch::fast_mode(new));
+        settings.insert("fastMode".into(), launch::fast_mode(new).into());
     }
     let model = (new.model != old.model).then(|| Control::SetModel(new.model.clone()));
     model.into_iter().chain((!settings.is_empty()).then_some(Control::ApplySettings(settings))).collect()

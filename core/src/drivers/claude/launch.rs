@@ -1,7 +1,7 @@
 //! Claude Code's command line, and which conversation it opens.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 use uuid::Uuid;
 
 use super::{Claude, permissions};
@@ -73,9 +73,9 @@ fn uuid(id: &str) -> Result<String> {
     }
 }
 
-/// The `fastMode` setting; `null` leaves it to Claude Code.
-pub(super) fn fast_mode(configuration: &Configuration) -> Value {
-    configuration.service_tier.as_deref().map(|tier| tier == "fast").into()
+/// The `fastMode` setting. It is never `null`, which would fall back to the one on the command line.
+pub(super) fn fast_mode(configuration: &Configuration) -> bool {
+    configuration.service_tier.as_deref() == Some("fast")
 }
 
 /// Claude Code would ignore an unknown value without a word.

@@ -9,7 +9,7 @@ use super::{
     Claude,
     control::Controls,
     frame::{self, Fields, Frame},
-    launch::Opening,
+    launch::{self, Opening},
     messages, requests,
     tasks::Tasks,
     tools::Calls,
@@ -115,8 +115,7 @@ impl State {
         }
         self.note_mode(frame.id("permissionMode"), step);
 
-        let wants_fast_mode = step.setup().configuration.service_tier.as_deref() == Some("fast");
-        let lacks_fast_mode = wants_fast_mode && frame["fast_mode_state"] == "off";
+        let lacks_fast_mode = launch::fast_mode(&step.setup().configuration) && frame["fast_mode_state"] == "off";
         if lacks_fast_mode && !self.warned_of_fast_mode {
             step.warn("Claude Code keeps fast mode off: it needs a model and an account that have it");
         }

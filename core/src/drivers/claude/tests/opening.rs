@@ -161,6 +161,14 @@ fn fast_mode_that_stays_off_is_reported_once() {
 }
 
 #[test]
+fn clearing_the_tier_turns_off_the_fast_mode_of_the_command_line() {
+    let mut rig = ready();
+    rig.setup.configuration = configuration(None, None, Some("fast"));
+    rig.operation(Operation::Configure(Configuration::default()));
+    assert_eq!(grant(&mut rig, json!(null))["settings"], json!({ "fastMode": false }));
+}
+
+#[test]
 fn an_unknown_effort_or_tier_is_refused_with_the_valid_ones() {
     let message = |configuration| Claude::default().check_configuration(&configuration).unwrap_err().message;
     assert!(message(configuration(None, Some("huge"), None)).ends_with("low, medium, high, xhigh, max"));

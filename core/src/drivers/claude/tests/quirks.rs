@@ -211,6 +211,21 @@ fn a_subagent_ends_with_the_call_that_failed_to_run_it_and_cannot_be_stopped_the
 }
 
 #[test]
+fn a_subagents_api_failure_fails_it_and_not_its_parent() {
+    let mut rig = working();
+    call(&mut rig, "Agent", json!({}));
+    spawn(&mut rig);
+    rig.frame(&json!({
+        "type": "assistant", "agent_id": "a1", "is_api_error_message": true, "error": "rate_limit",
+        "message": { "model": "<synthetic>", "content": [{ "type": "text", "text": "API Error" }] },
+    }));
+    rig.frame(&system("task_notification", json!({ "task_id": "a1", "status": "failed", "summary": "API Error" })));
+    call_result(&mut rig, true, json!("Error"));
+    rig.frame(&result("p1"));
+    assert_eq!((rig.subagents["a1"].status, ends(&rig)), (SubagentStatus::Failed, vec![COMPLETED]));
+}
+
+#[test]
 fn a_relayed_message_is_text_and_comes_last() {
     let subagent = Subagent { subagent_id: "a1".into(), ..Subagent::default() };
     let relay = |message: Prompt| Claude::default().relay_prompt(&subagent, &message);
