@@ -1,5 +1,83 @@
-//! The antigravity driver.
+//! Antigravity (`agy`), over its `stream-json` protocol: no handshake, no requests, and an
+//! interrupt that ends the process.
 
-pub(super) fn agents() -> Vec<crate::Agent> {
-    Vec::new()
+mod failure;
+mod images;
+mod launch;
+mod modes;
+mod state;
+#[cfg(test)]
+mod tests;
+mod tools;
+mod turn;
+
+use std::time::Duration;
+
+use self::state::State;
+use crate::{
+    driver::{Agent, Capabilities, Description, Driver, Input, Launch, PrivateDir, Step},
+    error::Result,
+    prompt::Prompt,
+    settings::{AntigravityMode, Permissions},
+};
+
+pub(super) fn agents() -> Vec<Agent> {
+    vec![Agent::new("antigravity", Antigravity::default())]
+}
+
+/// The driver for Antigravity.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Antigravity {
+    /// How long it may take to end its turn after SIGINT, before it is stopped. The default is 5 s.
+    pub interrupt_grace: Duration,
+}
+
+impl Default for Antigravity {
+    fn default() -> Self {
+        Self { interrupt_grace: Duration::from_secs(5) }
+    }
+}
+
+impl Driver for Antigravity {
+    type State = State;
+
+    fn describe(&self) -> Description {
+        Description {
+            program: Some("agy"),
+            // Without a login it waits 60 s for one, and only then says what is wrong.
+            setup_timeout: Duration::from_secs(75),
+            capabilities: Capabilities { resume: true, configure: true, images: true, ..Capabilities::default() },
+            ..Description::new("antigravity-stream-json")
+        }
+    }
+
+    fn prepare(&self, launch: &mut Launch<'_>) -> Result<State> {
+        launch::prepare(launch)?;
+        Ok(State::default())
+    }
+
+    fn handle(&self, state: &mut State, input: Input<'_>, step: &mut Step<'_>) {
+        state.handle(input, step);
+    }
+
+    fn tick_interval(&self, state: &State) -> Option<Duration> {
+        state.is_interrupted().then_some(self.interrupt_grace)
+    }
+
+    fn check_permissions(&self, permissions: &Permissions) -> Result<()> {
+        modes::of(Some(permissions)).map(drop)
+    }
+
+    fn parse_permissions(&self, text: &str) -> Result<Permissions> {
+        modes::parse(text)
+    }
+
+    fn read_only_permissions(&self) -> Option<Permissions> {
+        Some(Permissions::Antigravity { mode: AntigravityMode::Plan })
+    }
+
+    fn stage_images(&self, prompt: Prompt, directory: &PrivateDir) -> Result<Prompt> {
+        images::stage(&prompt, directory)
+    }
 }
