@@ -17,3 +17,4 @@ pub use dir::PrivateDir;
 pub use error::Error;
 pub use grok::prepare_grok_home;
 pub use lock::Lock;
+pub use socket::is_same_user;

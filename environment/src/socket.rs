@@ -1,7 +1,8 @@
 //! Unix sockets, whose paths must be far shorter than a directory's may be.
 
+use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::net::UnixListener;
+use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{self, FileType, Mode};
@@ -53,6 +54,26 @@ impl PrivateDir {
         let (dir, name) = (short_dir()?, hex::encode(&Sha256::digest(path)[..16]));
         dir.entry(&name)?.check(FileType::Socket)?;
         Ok((dir, name))
+    }
+}
+
+/// Whether the process at the other end belongs to our own user.
+pub fn is_same_user(stream: &UnixStream) -> io::Result<bool> {
+    Ok(peer_uid(stream)? == rustix::process::geteuid().as_raw())
+}
+
+#[cfg(target_os = "linux")]
+fn peer_uid(stream: &UnixStream) -> io::Result<u32> {
+    Ok(rustix::net::sockopt::socket_peercred(stream)?.uid.as_raw())
+}
+
+#[cfg(target_os = "macos")]
+fn peer_uid(stream: &UnixStream) -> io::Result<u32> {
+    let (descriptor, mut uid, mut gid) = (std::os::fd::AsRawFd::as_raw_fd(stream), 0, 0);
+    // SAFETY: the descriptor is open, and both pointers are to locals.
+    match unsafe { libc::getpeereid(descriptor, &mut uid, &mut gid) } {
+        0 => Ok(uid),
+        _ => Err(io::Error::last_os_error()),
     }
 }
 
