@@ -1,0 +1,123 @@
+//! The command line's grammar. The doc comments here are its help.
+
+mod global;
+mod sessions;
+mod tasks;
+
+use clap::{Parser, Subcommand, error::ErrorKind};
+
+pub(crate) use self::{global::*, sessions::*, tasks::*};
+use crate::{
+    failure::{Exit, Failure},
+    output::Output,
+};
+
+const EPILOGUE: &str = "\
+Try it without a model:  supermux run demo hello
+
+Exit codes: 0 done, 1 failed, 2 usage, 3 timeout, 4 not found, 5 needs you, 6 cancelled, 130 Ctrl-C";
+
+/// Run coding agents that outlive the program that started them
+#[derive(Parser)]
+#[command(name = "supermux", bin_name = "supermux", version, after_help = EPILOGUE)]
+pub(crate) struct Arguments {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    #[command(flatten)]
+    pub(crate) global: Global,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Create a session with its first task, and give the answer
+    Run(Box<Run>),
+    /// Give a session its next task; a closed one is resumed
+    Send(SendPrompt),
+    /// Wait for tasks, and print their results
+    Wait(Wait),
+    /// Print a session's stored events
+    #[command(visible_alias = "logs")]
+    Events(Events),
+    /// List the requests that wait for an answer
+    Requests {
+        /// Only this session's
+        session: Option<String>,
+    },
+    /// Answer a permission request or a question
+    Respond(Respond),
+    /// Stop a task; on a failed one, release the queue that it pauses
+    Cancel {
+        /// A task, or a session for its running task, else the failed one that pauses it
+        task: String,
+    },
+    /// List the sessions
+    Ls,
+    /// Show a session or a task
+    Status(Status),
+    /// List the tasks that wait for their turn in a session
+    Queue(Queue),
+    /// Shut sessions down, or let go of them
+    Close(Close),
+    /// Open a session again, without a prompt
+    Resume(OneSession),
+    /// Delete a closed session, with its tasks and events
+    Forget(OneSession),
+    /// Create a session on a copy of another's conversation
+    Fork(Fork),
+    /// Make a session of a conversation that an agent already has
+    Adopt(Box<Adopt>),
+    /// Show or change a session's model, effort and service tier
+    Configure(Configure),
+    /// Show or change the agent's own mode or sandbox
+    Permissions(SetPermissions),
+    /// Print the conversation as the agent has it
+    History(OneSession),
+    /// List, message or stop the agents that a session's agent has started
+    Subagents(Subagents),
+    /// List the agents that sessions can be created for
+    Agents,
+    /// Look at, stop or be the process that serves the state directory
+    #[command(subcommand)]
+    Coordinator(CoordinatorCommand),
+    #[command(name = crate::demo::SUBCOMMAND, hide = true)]
+    DemoAgent,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum CoordinatorCommand {
+    /// Show it, or exit 1 if there is none
+    Status,
+    /// Stop it, and leave the agents running
+    Stop,
+    /// Serve in the foreground
+    Serve,
+}
+
+impl Arguments {
+    /// This process's arguments. Help and usage errors are printed here.
+    pub(crate) fn read() -> Result<Self, Exit> {
+        Self::try_parse().map_err(|error| {
+            let json = json_was_asked_for();
+            if !error.use_stderr() || (!json && error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand) {
+                let _ = error.print();
+                return if error.use_stderr() { Exit::Usage } else { Exit::Done };
+            }
+            let message = error.to_string();
+            Output::new(json).conclude(Err(Failure::usage(message.trim_start_matches("error: ").trim_end())))
+        })
+    }
+}
+
+/// For arguments that do not parse.
+fn json_was_asked_for() -> bool {
+    let words: Vec<_> = std::env::args_os().take_while(|word| word != "--").collect();
+    words.windows(2).any(|pair| match pair[1].to_str() {
+        Some("--json" | "--format=jsonl") => true,
+        word => word == Some("jsonl") && pair[0] == "--format",
+    })
+}
+
+#[test]
+fn the_grammar_is_consistent() {
+    <Arguments as clap::CommandFactory>::command().debug_assert();
+}

@@ -1,0 +1,54 @@
+//! `ls`, `status` and `queue`. They launch no agent.
+
+use futures_util::{TryStreamExt, future::try_join_all};
+use supermux_core::{Client, SessionFilter, SessionSnapshot, TaskId, TaskSnapshot};
+
+use crate::{
+    args::{Queue, Status},
+    context::{Context, Target},
+    failure::Result,
+    render::{lists, status, tasks::Shown},
+};
+
+pub(super) async fn ls(context: &mut Context) -> Result {
+    let sessions = sessions_of_group(context, &context.connect().await?).await?;
+    lists::sessions(&mut context.output, &sessions)
+}
+
+/// All of them, if no group is named.
+pub(super) async fn sessions_of_group(context: &Context, client: &Client) -> Result<Vec<SessionSnapshot>> {
+    let mut filter = SessionFilter::default();
+    filter.group = context.global.group();
+    Ok(client.sessions().list(filter).try_collect().await?)
+}
+
+pub(super) async fn status(context: &mut Context, args: Status) -> Result {
+    let client = context.connect().await?;
+    let show = if args.full { Shown::whole } else { Shown::cut };
+    match Target::find(&client, &args.id).await? {
+        Target::Task(task) => status::task(&mut context.output, &show(&task.snapshot().await?)),
+        Target::Session(session) => {
+            let task = match session.active_task_id.as_ref().or(session.newest_task_id.as_ref()) {
+                Some(id) => Some(task_snapshot(&client, id).await?),
+                None => None,
+            };
+            status::session(&mut context.output, &session, task.as_ref().map(show))
+        }
+    }
+}
+
+pub(super) async fn queue(context: &mut Context, args: Queue) -> Result {
+    let (client, session) = context.connect_to(&args.session).await?;
+    if args.release {
+        session.release_queue().await?;
+    } else if args.clear {
+        session.clear_queue().await?;
+    }
+    let session = session.snapshot().await?;
+    let queued = try_join_all(session.queued.iter().map(|id| task_snapshot(&client, id))).await?;
+    lists::queue(&mut context.output, &session, &queued)
+}
+
+async fn task_snapshot(client: &Client, id: &TaskId) -> Result<TaskSnapshot> {
+    Ok(client.tasks().get(id).await?.snapshot().await?)
+}

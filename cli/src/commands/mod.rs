@@ -1,0 +1,45 @@
+//! What each client command does.
+
+mod close;
+mod events;
+mod host;
+mod inspect;
+mod requests;
+mod sessions;
+mod settings;
+mod subagents;
+mod tasks;
+
+use crate::{
+    args::{Command, CoordinatorCommand},
+    context::Context,
+    failure::Result,
+};
+
+pub(crate) async fn run(context: &mut Context, command: Command) -> Result {
+    match command {
+        Command::Run(args) => tasks::run(context, *args).await,
+        Command::Send(args) => tasks::send(context, args).await,
+        Command::Wait(args) => tasks::wait(context, args).await,
+        Command::Cancel { task } => tasks::cancel(context, &task).await,
+        Command::Events(args) => events::events(context, args).await,
+        Command::History(args) => events::history(context, args).await,
+        Command::Requests { session } => requests::list(context, session).await,
+        Command::Respond(args) => requests::respond(context, args).await,
+        Command::Ls => inspect::ls(context).await,
+        Command::Status(args) => inspect::status(context, args).await,
+        Command::Queue(args) => inspect::queue(context, args).await,
+        Command::Close(args) => close::close(context, args).await,
+        Command::Resume(args) => sessions::resume(context, args).await,
+        Command::Forget(args) => sessions::forget(context, args).await,
+        Command::Fork(args) => sessions::fork(context, args).await,
+        Command::Adopt(args) => sessions::adopt(context, *args).await,
+        Command::Configure(args) => settings::configure(context, args).await,
+        Command::Permissions(args) => settings::permissions(context, args).await,
+        Command::Subagents(args) => subagents::run(context, args).await,
+        Command::Agents => host::agents(context).await,
+        Command::Coordinator(CoordinatorCommand::Status) => host::status(context).await,
+        Command::Coordinator(CoordinatorCommand::Stop) => host::stop(context).await,
+        Command::Coordinator(CoordinatorCommand::Serve) | Command::DemoAgent => unreachable!("it is not a client"),
+    }
+}

@@ -1,0 +1,70 @@
+//! Ctrl-C. SIGHUP and SIGTERM keep their defaults: they end the command, which cancels nothing.
+
+use std::time::Duration;
+
+use supermux_core::{Error, Submission, Task};
+use tokio::{
+    runtime::{Builder, Handle},
+    signal::unix::{SignalKind, signal},
+    sync::watch,
+    task::{JoinHandle, spawn_blocking},
+};
+
+use crate::failure::{Exit, Failure, Result};
+
+/// How long a command may take to print the end of a task that Ctrl-C has cancelled.
+const LAST_WORDS: Duration = Duration::from_secs(2);
+
+/// Tells the guard what Ctrl-C is to cancel.
+pub(crate) struct Stake(watch::Sender<AtStake>);
+
+enum AtStake {
+    Nothing,
+    /// A prompt is on its way, and may be stored already.
+    Unknown,
+    Task(Task),
+}
+
+impl Stake {
+    /// Makes the submission. Ctrl-C cancels its task from now on, even before that has an id.
+    pub(crate) async fn submit(&self, call: impl Future<Output = Result<Submission, Error>>) -> Result<Submission> {
+        self.0.send_replace(AtStake::Unknown);
+        let submission = call.await;
+        self.0.send_replace(submission.as_ref().map_or(AtStake::Nothing, |made| AtStake::Task(made.task.clone())));
+        Ok(submission?)
+    }
+}
+
+/// Runs a command on a thread of its own, where it may block on stdin or on a stalled reader, while
+/// this thread drives its connection and listens for Ctrl-C.
+pub(crate) fn guard(command: impl AsyncFnOnce(Stake) -> Exit + Send + 'static) -> Result {
+    let runtime = Builder::new_current_thread().enable_all().build().map_err(|error| Failure::io("start", &error))?;
+    let outcome = runtime.block_on(async {
+        let mut ctrl_c = signal(SignalKind::interrupt()).map_err(|error| Failure::io("catch Ctrl-C", &error))?;
+        let (stake, at_stake) = watch::channel(AtStake::Nothing);
+        let mut command = spawn_blocking(move || Handle::current().block_on(command(Stake(stake))));
+        tokio::select! {
+            biased;
+            _ = ctrl_c.recv() => {}
+            exit = &mut command => return Ok(exit.unwrap_or(Exit::Failed)),
+        }
+        tokio::select! {
+            cancelled = cancel(at_stake, command) => cancelled?,
+            _ = ctrl_c.recv() => {}
+        }
+        Ok(Exit::CtrlC)
+    });
+    // The command's thread may still be blocked, and must not find its runtime gone.
+    std::mem::forget(runtime);
+    outcome
+}
+
+async fn cancel(mut at_stake: watch::Receiver<AtStake>, command: JoinHandle<Exit>) -> Result<()> {
+    let task = match at_stake.wait_for(|stake| !matches!(stake, AtStake::Unknown)).await.as_deref() {
+        Ok(AtStake::Task(task)) => task.clone(),
+        _ => return Ok(()),
+    };
+    task.cancel().await?;
+    let _ = tokio::time::timeout(LAST_WORDS, command).await;
+    Ok(())
+}

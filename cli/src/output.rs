@@ -1,0 +1,200 @@
+//! Stdout and stderr. Nothing else writes to them, so no agent's text reaches a terminal unescaped.
+
+use std::{
+    cell::OnceCell,
+    io::{self, IsTerminal},
+    os::fd::BorrowedFd,
+    pin::pin,
+};
+
+use anstream::{AutoStream, ColorChoice};
+use anstyle::Style;
+use futures_util::FutureExt;
+use rustix::{
+    event::{PollFd, PollFlags},
+    io::Errno,
+    stdio,
+};
+use serde::Serialize;
+use tokio::io::{Interest, unix::AsyncFd};
+
+use crate::{
+    failure::{Exit, Failure, Result},
+    platform,
+    render::{style, text},
+};
+
+const BUFFER_BYTES: usize = 64 << 10;
+
+pub(crate) struct Output {
+    json: bool,
+    stdout: Stream,
+    stderr: Stream,
+    /// What stdout has not been given yet.
+    buffer: Vec<u8>,
+    mid_line: bool,
+    pipe: OnceCell<Option<AsyncFd<BorrowedFd<'static>>>>,
+}
+
+#[derive(Clone, Copy)]
+struct Stream {
+    is_terminal: bool,
+    has_colour: bool,
+}
+
+impl Stream {
+    fn of(stream: &(impl anstream::stream::RawStream + IsTerminal)) -> Self {
+        Self {
+            is_terminal: IsTerminal::is_terminal(stream),
+            has_colour: AutoStream::choice(stream) != ColorChoice::Never,
+        }
+    }
+
+    fn paint(self, style: Style, text: &str) -> String {
+        let text = text::visible(text);
+        if self.has_colour { format!("{style}{text}{style:#}") } else { text.into_owned() }
+    }
+}
+
+impl Output {
+    pub(crate) fn new(json: bool) -> Self {
+        let (stdout, stderr) = (Stream::of(&io::stdout()), Stream::of(&io::stderr()));
+        Self { json, stdout, stderr, buffer: Vec::new(), mid_line: false, pipe: OnceCell::new() }
+    }
+
+    pub(crate) fn is_json(&self) -> bool {
+        self.json
+    }
+
+    pub(crate) fn is_terminal(&self) -> bool {
+        self.stdout.is_terminal
+    }
+
+    /// Prints the fields of `value` as one line of JSON, after its `type`.
+    pub(crate) fn json(&mut self, kind: &str, value: &impl Serialize) -> Result<()> {
+        #[derive(Serialize)]
+        struct Line<'a, T> {
+            r#type: &'a str,
+            #[serde(flatten)]
+            value: T,
+        }
+        let line = Line { r#type: kind, value };
+        let written = if self.stdout.is_terminal {
+            serde_json::to_string(&line).map(|line| self.buffer.extend(text::visible_json(&line).bytes()))
+        } else {
+            serde_json::to_writer(&mut self.buffer, &line)
+        };
+        written.map_err(|error| Failure::io("write JSON", &error.into()))?;
+        self.write("\n")
+    }
+
+    /// Reports that something was done: as a line of JSON, or as a remark on stderr.
+    pub(crate) fn done(&mut self, kind: &str, value: &impl Serialize, remark: &str) -> Result {
+        if self.json { self.json(kind, value) } else { self.note(style::QUIET, remark) }?;
+        Ok(Exit::Done)
+    }
+
+    /// Prints an agent's text, which a pipe or a file gets byte for byte.
+    pub(crate) fn text(&mut self, text: &str) -> Result<()> {
+        if self.stdout.is_terminal { self.write(&text::visible(text)) } else { self.write(text) }
+    }
+
+    pub(crate) fn end_line(&mut self) -> Result<()> {
+        if self.mid_line { self.write("\n") } else { Ok(()) }
+    }
+
+    /// Prints a line for people on stdout.
+    pub(crate) fn line(&mut self, style: Style, text: &str) -> Result<()> {
+        self.end_line()?;
+        self.write(&(self.stdout.paint(style, text) + "\n"))
+    }
+
+    /// Prints a line for people on stderr.
+    pub(crate) fn note(&mut self, style: Style, text: &str) -> Result<()> {
+        self.aside(style, text, "\n")
+    }
+
+    /// Prints on stderr what the user is to type after.
+    pub(crate) fn invite(&mut self, text: &str) -> Result<()> {
+        self.aside(style::STRONG, text, " ")
+    }
+
+    fn aside(&mut self, style: Style, text: &str, end: &str) -> Result<()> {
+        if self.stdout.is_terminal && self.stderr.is_terminal {
+            self.end_line()?;
+        }
+        self.flush()?;
+        // A lost remark is no reason to give up the result.
+        let _ = write_all(stdio::stderr(), (self.stderr.paint(style, text) + end).as_bytes());
+        Ok(())
+    }
+
+    fn write(&mut self, text: &str) -> Result<()> {
+        if !text.is_empty() {
+            self.mid_line = !text.ends_with('\n');
+        }
+        self.buffer.extend_from_slice(text.as_bytes());
+        if self.buffer.len() < BUFFER_BYTES { Ok(()) } else { self.flush() }
+    }
+
+    pub(crate) fn flush(&mut self) -> Result<()> {
+        let written = write_all(stdio::stdout(), &self.buffer);
+        self.buffer.clear();
+        written.map_err(|errno| match errno {
+            Errno::PIPE | Errno::CONNRESET => Failure::ReaderLeft,
+            _ => Failure::io("write to stdout", &errno.into()),
+        })
+    }
+
+    /// Waits for more to print. Only if there is none yet does it flush, and it gives up when the
+    /// reader leaves.
+    pub(crate) async fn wait_for<T>(&mut self, more: impl Future<Output = T>) -> Result<T> {
+        let mut more = pin!(more);
+        if let Some(ready) = more.as_mut().now_or_never() {
+            return Ok(ready);
+        }
+        self.flush()?;
+        let watch = || platform::watch(stdio::stdout(), Interest::ERROR);
+        let Some(pipe) = self.pipe.get_or_init(|| watch().filter(|_| !self.stdout.is_terminal)) else {
+            return Ok(more.await);
+        };
+        tokio::select! {
+            biased;
+            ready = more => Ok(ready),
+            Ok(_) = pipe.ready(Interest::ERROR) => Err(Failure::ReaderLeft),
+        }
+    }
+
+    /// Prints a failure, and gives its exit code.
+    pub(crate) fn report(&mut self, failure: Failure) -> Exit {
+        let Failure::Error { code, message, exit } = failure else { return Exit::Done };
+        let value = serde_json::json!({"code": code, "message": message});
+        if !self.json || self.json("error", &value).and_then(|()| self.flush()).is_err() {
+            let _ = self.end_line().and_then(|()| self.flush());
+            let _ = self.note(style::BAD, &format!("error: {message}"));
+        }
+        exit
+    }
+
+    /// Prints what is left to print.
+    pub(crate) fn conclude(mut self, outcome: Result) -> Exit {
+        let exit = outcome.unwrap_or_else(|failure| self.report(failure));
+        match self.end_line().and_then(|()| self.flush()) {
+            Ok(()) => exit,
+            Err(failure) => exit.and(self.report(failure)),
+        }
+    }
+}
+
+/// A descriptor that is shared with the parent may have been made non-blocking there.
+fn write_all(descriptor: BorrowedFd<'_>, mut bytes: &[u8]) -> Result<(), Errno> {
+    while !bytes.is_empty() {
+        match rustix::io::write(descriptor, bytes) {
+            Ok(count) => bytes = &bytes[count..],
+            Err(Errno::AGAIN) => _ = rustix::event::poll(&mut [PollFd::new(&descriptor, PollFlags::OUT)], None),
+            Err(Errno::INTR) => {}
+            Err(errno) => return Err(errno),
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,22 @@
+//! What is asked of the system directly.
+
+use std::{io, os::fd::BorrowedFd, path::PathBuf};
+
+use tokio::io::{Interest, unix::AsyncFd};
+
+/// A path that runs this very program; on Linux, even after its file was replaced or deleted.
+pub(crate) fn own_program() -> io::Result<PathBuf> {
+    if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() }
+}
+
+/// Without it, `ps` calls a process that was started as [`own_program`] "exe".
+pub(crate) fn name_process() {
+    #[cfg(target_os = "linux")]
+    let _ = rustix::thread::set_name(c"supermux");
+}
+
+/// Watches a standard stream without making it non-blocking. `None` for a plain file.
+pub(crate) fn watch(stream: BorrowedFd<'static>, interest: Interest) -> Option<AsyncFd<BorrowedFd<'static>>> {
+    // SAFETY: a descriptor that is borrowed for ever is never closed or replaced.
+    unsafe { AsyncFd::register_with_interest(stream, interest) }.ok()
+}

@@ -1,0 +1,72 @@
+//! Permission requests and questions. What is to be allowed is never cut short.
+
+use std::fmt::Display;
+
+use serde_json::Value;
+use supermux_core::event::{Request, RequestKind};
+
+use super::{Channel, style};
+use crate::{failure::Result, output::Output};
+
+/// A request, with the commands that answer it.
+pub(crate) fn pending(output: &mut Output, channel: Channel, request: &Request) -> Result<()> {
+    if output.is_json() {
+        return output.json("request", request);
+    }
+    channel.line(output, style::STRONG, &format!("request {} of session {}", request.id, request.session_id))?;
+    let answers = if request.kind == RequestKind::Question {
+        for question in &request.questions {
+            channel.line(output, style::NOTICE, &format!("? {}: {}", question.id, question.question))?;
+            for option in &question.options {
+                choice(output, channel, &option.id, &option.label, option.description.as_deref())?;
+            }
+        }
+        "--answer QUESTION=TEXT | --decline"
+    } else {
+        permission(output, channel, request)?;
+        for action in &request.actions {
+            choice(output, channel, &action.id, &action.label, action.description.as_deref())?;
+        }
+        if request.grants.is_some() {
+            "--allow | --deny | --action ID --grant ID"
+        } else {
+            "--allow | --deny | --action ID"
+        }
+    };
+    channel.line(output, style::PLAIN, &format!("answer with: supermux respond {} {answers}", request.id))
+}
+
+/// What a permission request asks for.
+pub(crate) fn permission(output: &mut Output, channel: Channel, request: &Request) -> Result<()> {
+    channel.line(output, style::NOTICE, &format!("? {}", indented(&request.message)))?;
+    let input = request.tool_call.as_ref().and_then(|call| call.input.as_ref()?.as_object());
+    for (key, value) in input.into_iter().flatten() {
+        let value = match value {
+            Value::Null => continue,
+            Value::String(text) if request.message.ends_with(text.as_str()) => continue,
+            Value::String(text) => text.clone(),
+            other => other.to_string(),
+        };
+        channel.line(output, style::PLAIN, &format!("    {}", indented(&format!("{key}: {value}"))))?;
+    }
+    for grant in request.grants.iter().flatten() {
+        channel.line(output, style::PLAIN, &format!("    grant {}: {}", grant.id, indented(&grant.label)))?;
+    }
+    Ok(())
+}
+
+pub(crate) fn choice(
+    output: &mut Output,
+    channel: Channel,
+    key: impl Display,
+    label: &str,
+    description: Option<&str>,
+) -> Result<()> {
+    let description = description.map(|text| format!(" ({text})")).unwrap_or_default();
+    channel.line(output, style::PLAIN, &indented(&format!("  {key}) {label}{description}")))
+}
+
+/// Further lines are set off, so that they cannot pass for ours.
+fn indented(text: &str) -> String {
+    text.trim_end().replace('\n', "\n    | ")
+}

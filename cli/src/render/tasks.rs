@@ -1,0 +1,92 @@
+//! A task's receipt, and what comes of it.
+
+use serde::Serialize;
+use serde_json::json;
+use supermux_core::{
+    Pause, PauseReason, Receipt, SessionId, TaskSnapshot, TaskSummary,
+    event::{Request, TaskState},
+};
+
+use super::{name, style, text};
+use crate::{
+    failure::{Exit, Result},
+    output::Output,
+};
+
+const STATUS_CHARACTERS: usize = 4000;
+
+/// A task as `result` and `task` lines have it.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Shown<'a> {
+    #[serde(flatten)]
+    pub(super) summary: &'a TaskSummary,
+    pub(super) text: &'a str,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) text_truncated: bool,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub(super) requests: &'a [Request],
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) pause: Option<&'a Pause>,
+}
+
+impl Shown<'_> {
+    pub(crate) fn whole(task: &TaskSnapshot) -> Shown<'_> {
+        let TaskSnapshot { summary, text, requests, pause, .. } = task;
+        Shown { summary, text, text_truncated: false, requests, pause: pause.as_ref() }
+    }
+
+    pub(crate) fn cut(task: &TaskSnapshot) -> Shown<'_> {
+        let text = text::head(&task.text, STATUS_CHARACTERS);
+        Shown { text, text_truncated: text.len() < task.text.len(), ..Self::whole(task) }
+    }
+}
+
+pub(crate) fn receipt(output: &mut Output, receipt: &Receipt) -> Result {
+    let Receipt { session_id, task_id, requested_delivery: requested, effective_delivery: effective, .. } = receipt;
+    let mut remark = format!("session {session_id}, task {task_id}");
+    if requested != effective {
+        remark += &format!(" (delivered by {} instead of {})", name(effective), name(requested));
+    }
+    output.done("receipt", receipt, &remark)
+}
+
+pub(crate) fn result(output: &mut Output, task: &TaskSnapshot, text_was_shown: bool) -> Result {
+    let TaskSummary { task_id, state, error, denied, .. } = &task.summary;
+    if output.is_json() {
+        output.json("result", &Shown::whole(task))?;
+        return Ok(Exit::of_task(*state));
+    }
+    if !text_was_shown {
+        output.text(&task.text)?;
+    }
+    output.end_line()?;
+    if *denied > 0 {
+        output.note(style::NOTICE, &format!("tool calls denied: {denied}"))?;
+    }
+    if *state != TaskState::Completed {
+        let why = error.as_ref().map(|error| format!(": {} ({})", error.message, error.code)).unwrap_or_default();
+        output.note(style::BAD, &format!("task {task_id} {state}{why}"))?;
+    }
+    Ok(Exit::of_task(*state))
+}
+
+pub(crate) fn paused(output: &mut Output, task: &TaskSummary, pause: &Pause) -> Result<()> {
+    if !output.is_json() {
+        return output.note(style::NOTICE, &pause_advice(&task.session_id, pause));
+    }
+    let mut line = json!(pause);
+    (line["sessionId"], line["taskId"]) = (json!(task.session_id), json!(task.task_id));
+    output.json("paused", &line)
+}
+
+pub(super) fn pause_advice(session: &SessionId, pause: &Pause) -> String {
+    let task = pause.blocked_by_task_id.as_ref().map_or(session.as_str(), |task| task.as_str());
+    let (why, command) = match pause.reason {
+        PauseReason::TaskFailed => (format!("task {task} failed"), format!("cancel {task}")),
+        PauseReason::StopUnconfirmed => ("the agent did not stop when told to".into(), format!("cancel {task}")),
+        PauseReason::EnvironmentRequired => ("its keeper is gone".into(), format!("resume {session}")),
+        _ => ("it was interrupted".into(), format!("queue {session} --release")),
+    };
+    format!("session {session} is paused, because {why}; `supermux {command}` lets it go on")
+}

@@ -1,0 +1,79 @@
+//! Makes any text safe to show.
+
+use std::{borrow::Cow, fmt::Write};
+
+/// The text with whatever a terminal would obey spelt out: `^[` for escape, `<U+202E>` beyond ASCII.
+pub(crate) fn visible(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_obeyed) {
+        return text.into();
+    }
+    let mut shown = String::with_capacity(text.len());
+    for character in text.replace("\r\n", "\n").chars() {
+        match character {
+            _ if !is_obeyed(character) => shown.push(character),
+            '\0'..='\x7f' => shown.extend(['^', char::from(character as u8 ^ 0x40)]),
+            _ => _ = write!(shown, "<U+{:04X}>", u32::from(character)),
+        }
+    }
+    shown.into()
+}
+
+/// The same JSON, with escapes for those that JSON itself lets through.
+pub(crate) fn visible_json(json: &str) -> String {
+    let mut shown = String::with_capacity(json.len());
+    for character in json.chars() {
+        if is_obeyed(character) {
+            let _ = write!(shown, "\\u{:04x}", u32::from(character));
+        } else {
+            shown.push(character);
+        }
+    }
+    shown
+}
+
+/// Control characters other than line feed and tab, and those that reorder the text around them.
+fn is_obeyed(character: char) -> bool {
+    match character {
+        '\n' | '\t' => false,
+        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => true,
+        _ => character.is_control(),
+    }
+}
+
+/// The first `count` characters.
+pub(crate) fn head(text: &str, count: usize) -> &str {
+    text.char_indices().nth(count).map_or(text, |(end, _)| &text[..end])
+}
+
+/// The start of the first line, with an ellipsis if there is more.
+pub(crate) fn brief(text: &str) -> Cow<'_, str> {
+    let text = text.trim_end();
+    let start = head(text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default(), 160);
+    if start.len() == text.len() { text.into() } else { format!("{start}…").into() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HOSTILE: &str = "a\x1b[2J\rb\x07\x7f\u{9b}\u{202e}\t中\r\n";
+
+    #[test]
+    fn what_a_terminal_obeys_is_spelt_out() {
+        assert_eq!(visible(HOSTILE), "a^[[2J^Mb^G^?<U+009B><U+202E>\t中\n");
+    }
+
+    #[test]
+    fn json_keeps_its_meaning() {
+        let shown = visible_json(&serde_json::to_string(HOSTILE).unwrap());
+        assert!(!shown.contains(is_obeyed), "{shown:?}");
+        assert_eq!(serde_json::from_str::<String>(&shown).unwrap(), HOSTILE);
+    }
+
+    #[test]
+    fn text_is_cut_between_characters() {
+        assert_eq!(head("中😀x", 2), "中😀");
+        assert_eq!(brief("one\ntwo"), "one…");
+        assert_eq!(brief("one\n"), "one");
+    }
+}
