@@ -26,7 +26,10 @@ impl Quirks {
         let compaction = |status, key: &str| Body::Compaction { status, tokens_before: update[key].as_u64() };
         match (update["sessionUpdate"].as_str().unwrap_or_default(), &thread) {
             (_, Thread::History | Thread::Other) => {}
-            ("response_completed", _) => client.report_usage(thread.speaker(), usage(&update["usage"])),
+            ("response_completed", _) => {
+                client.step.end_message(thread.speaker());
+                client.report_usage(thread.speaker(), usage(&update["usage"]));
+            }
             ("retry_state", _) if update["type"] == "retrying" => {
                 client.warn_of_retry(update["reason"].as_str().unwrap_or_default());
             }
@@ -64,7 +67,6 @@ impl Quirks {
         if !id.starts_with("interject-") || client.state.turn.is_none() {
             client.begin_activity(id);
         } else if self.late_steer.replace(id.to_owned()).is_none() {
-            client.step.end_message(None);
             client.hold_turn();
         }
     }
