@@ -42,7 +42,7 @@ pub(super) struct Shared {
     pub(super) replaying: bool,
     pub(super) ready: bool,
     pub(super) settings: Settings,
-    /// The host has given an answer that this process remembers.
+    /// An answer or a slash command may have told this process to ask no more.
     pub(super) granted: bool,
     pub(super) turn: Option<Turn>,
     /// A turn that the agent began by itself.

@@ -3,16 +3,17 @@
 use std::mem;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
-    client::Client,
+    client::{Client, Extension},
     failure::MAX_MESSAGE_BYTES,
+    policy,
     subagents::{self, Run},
     tools::Report,
     updates::Thread,
     vendor::{Profile, Seen, Vendor, Writes, acp_driver},
-    wire::{self, Chunk, Voice},
+    wire::{self, Chunk, Outcome, Voice},
 };
 use crate::{
     driver::Launch,
@@ -144,6 +145,25 @@ impl Vendor for Quirks {
         };
         client.tool(self, &Thread::Subagent(id), update);
         Seen::Handled
+    }
+
+    /// A conversation remembers `/allow-all`, under which no policy would see a request.
+    fn opened(&mut self, client: &mut Client<'_, '_>, result: &Value) -> Seen {
+        let allows_all = |option: &Value| option["id"] == "allow_all" && option["currentValue"] == "on";
+        let mode = policy::mode(client.profile, client.step.setup().permissions.as_ref());
+        if mode.as_deref() == Some("autopilot") || !wire::items(&result["configOptions"]).iter().any(allows_all) {
+            return Seen::Passed;
+        }
+        let params = json!({"sessionId": client.state.session, "configId": "allow_all", "value": "off"});
+        client.extension("session/set_config_option", params, None);
+        Seen::Handled
+    }
+
+    fn replied(&mut self, client: &mut Client<'_, '_>, _call: Extension, outcome: Outcome<'_>) {
+        match outcome {
+            Ok(_) => client.apply_setup(true),
+            Err(error) => client.step.fail(client.failure(error)),
+        }
     }
 
     fn read_tool(&self, update: &Value, report: &mut Report) {

@@ -196,8 +196,9 @@ impl Client<'_, '_> {
         self.state.tools.clear();
         self.step.conversation().id.clone_from(&self.state.session);
         self.learn_settings(result);
-        vendor.opened(self);
-        self.apply_setup(restored);
+        if vendor.opened(self, result) == Seen::Passed {
+            self.apply_setup(restored);
+        }
     }
 
     pub(super) fn become_ready(&mut self) {

@@ -49,6 +49,8 @@ impl Shared {
 
 impl Client<'_, '_> {
     pub(super) fn prompt(&mut self, prompt: &Prompt) {
+        // Such as Copilot's `/allow-all`.
+        self.state.granted |= prompt.text().trim_start().starts_with('/');
         match self.content(prompt) {
             Ok(content) => {
                 self.state.turn = Some(Turn::default());

@@ -192,8 +192,11 @@ pub(super) trait Vendor {
         Seen::Passed
     }
 
-    /// The conversation is open, and its settings are applied next.
-    fn opened(&mut self, _client: &mut Client<'_, '_>) {}
+    /// Sees the result that opened the conversation. If it handles that, it calls
+    /// [`Client::apply_setup`] when it is done.
+    fn opened(&mut self, _client: &mut Client<'_, '_>, _result: &Value) -> Seen {
+        Seen::Passed
+    }
 
     /// Corrects what the protocol's rules made of a tool call's update.
     fn read_tool(&self, _update: &Value, _report: &mut Report) {}

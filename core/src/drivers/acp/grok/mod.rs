@@ -147,12 +147,13 @@ impl Vendor for Quirks {
     }
 
     /// It lists neither its modes nor whether it can stop a subagent.
-    fn opened(&mut self, client: &mut Client<'_, '_>) {
+    fn opened(&mut self, client: &mut Client<'_, '_>, _result: &Value) -> Seen {
         client.state.settings.mode.method.get_or_insert(Method::Dedicated);
         if !client.step.conversation().saved {
             client.note_setting(Setting::Mode, "default");
         }
         subagents::cancel(client, "none", None);
+        Seen::Passed
     }
 
     fn read_tool(&self, update: &Value, report: &mut Report) {

@@ -138,12 +138,13 @@ impl Vendor for Quirks {
         Seen::Handled
     }
 
-    fn opened(&mut self, client: &mut Client<'_, '_>) {
+    fn opened(&mut self, client: &mut Client<'_, '_>, _result: &Value) -> Seen {
         if let Some(warning) = self.warning.take() {
             client.step.warn(warning);
         }
         self.send(client, Errand::Requests);
         self.send(client, Errand::McpServers);
+        Seen::Passed
     }
 
     fn read_tool(&self, update: &Value, report: &mut Report) {

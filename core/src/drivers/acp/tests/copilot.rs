@@ -70,3 +70,17 @@ fn a_subagents_work_is_its_own() {
     assert_eq!(rig.fields("subagent", "result"), [Value::Null, json!("child")]);
     assert!(!rig.subagents["task"].actions.can_message);
 }
+
+#[test]
+fn a_conversation_that_allowed_everything_asks_again_before_it_is_ready() {
+    let mut rig = Rig::start(Copilot::default());
+    rig.result("initialize", greeting());
+    rig.result(
+        "session/new",
+        json!({"sessionId": "s", "configOptions": [select("allow_all", "permissions", &["on"])]}),
+    );
+    assert_eq!(rig.sent("session/set_config_option")["params"]["value"], "off");
+    assert!(!rig.is_ready());
+    rig.result("session/set_config_option", json!({}));
+    assert!(rig.is_ready());
+}

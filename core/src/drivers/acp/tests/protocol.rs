@@ -229,3 +229,13 @@ fn a_diff_is_reported_once_the_change_is_made() {
         [json!({"kind": "file-diff", "callId": "kept", "path": "/a", "diff": diff, "changeKind": "update"})]
     );
 }
+
+#[test]
+fn read_only_needs_a_new_process_after_a_slash_command() {
+    for (prompt, expected) in [("go", Reply::Applied(Applied::Now)), ("/allow-all on", Reply::Relaunch)] {
+        let mut rig = opened(Acp::default(), json!({}));
+        rig.prompt("u", prompt);
+        rig.operation(Operation::SetPermissions(permissions(AcpPolicy::ReadOnly, None)));
+        assert_eq!(rig.replies(), [Ok(expected)]);
+    }
+}
