@@ -20,6 +20,8 @@ pub(super) struct Report {
     pub(super) diffs: Vec<FileDiff>,
     /// The MCP server and its tool.
     pub(super) mcp: Option<(String, String)>,
+    /// It has nothing for a card yet, and the next update will.
+    pub(super) is_early: bool,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -135,7 +137,7 @@ impl Client<'_, '_> {
     }
 
     fn announce(&mut self, thread: &Thread, open: &mut OpenCall, report: &mut Report) {
-        let Report { call, diffs, mcp } = report;
+        let Report { call, diffs, mcp, is_early: false } = report else { return };
         let has_ended = call.status.is_terminal();
         if !has_ended {
             (call.output, call.exit_code) = (None, None);
@@ -189,7 +191,7 @@ impl OpenCall {
             exit_code: exit_code(&raw["exitCode"]).or_else(|| exit_code(&raw["exit_code"])),
         };
         let diffs = content.iter().filter_map(|block| diff(&self.id, block)).collect();
-        let mut report = Report { call, diffs, mcp: self.mcp.clone() };
+        let mut report = Report { call, diffs, mcp: self.mcp.clone(), is_early: false };
         vendor.read_tool(update, &mut report);
         if report.mcp.is_some() {
             report.call.category = ToolCategory::Mcp;

@@ -18,6 +18,9 @@ pub(super) fn read(update: &Value, report: &mut Report) {
         Some("web_search") => ToolCategory::WebSearch,
         _ => call.category,
     };
+    if call.name == "spawn_subagent" {
+        call.title.clone_from(&call.description);
+    }
     // Until a command runs, its content is its description.
     if update["status"].is_null() {
         call.output = None;

@@ -10,6 +10,8 @@ use crate::event::{ChangeKind, FileDiff, ToolCategory, ToolStatus};
 
 pub(super) fn read(update: &Value, report: &mut Report, mcp_servers: &[String]) {
     let (call, metadata) = (&mut report.call, &update["rawOutput"]["metadata"]);
+    let has_arguments = update["rawInput"].as_object().is_some_and(|input| input.keys().any(|key| key != "cwd"));
+    report.is_early = update["sessionUpdate"] == "tool_call" && !call.status.is_terminal() && !has_arguments;
     match category(&call.name) {
         ToolCategory::Other => {}
         known => call.category = known,
