@@ -9,9 +9,10 @@ use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
 use std::process::exit;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::OnceLock;
 
 use bytes::BytesMut;
+use rustix::process::{Resource, Rlimit, getrlimit};
 use supermux_environment::PrivateDir;
 
 use crate::wire::{self, Config, Reply, Request};
@@ -21,7 +22,8 @@ use server::Server;
 /// The first argument of a program that is started as a keeper.
 pub const SUBCOMMAND: &str = "__core-keeper";
 
-static DISPATCHED: AtomicBool = AtomicBool::new(false);
+/// Set by [`dispatch`], to the limit on open files that the host started with.
+static DISPATCHED: OnceLock<Rlimit> = OnceLock::new();
 
 /// Runs the keeper and exits if this program was started as one, and otherwise returns at once.
 ///
@@ -29,7 +31,8 @@ static DISPATCHED: AtomicBool = AtomicBool::new(false);
 /// lets a host use [`Program::Host`](crate::Program::Host).
 pub fn dispatch() {
     if std::env::args_os().nth(1).is_none_or(|first| first != SUBCOMMAND) {
-        return DISPATCHED.store(true, Ordering::Relaxed);
+        DISPATCHED.get_or_init(|| getrlimit(Resource::Nofile));
+        return;
     }
     if let Err(error) = run() {
         let _ = writeln!(io::stderr(), "{SUBCOMMAND}: {error}");
@@ -39,7 +42,11 @@ pub fn dispatch() {
 }
 
 pub(crate) fn was_dispatched() -> bool {
-    DISPATCHED.load(Ordering::Relaxed)
+    DISPATCHED.get().is_some()
+}
+
+pub(crate) fn first_open_file_limit() -> Option<Rlimit> {
+    DISPATCHED.get().copied()
 }
 
 fn run() -> Result<(), Error> {
