@@ -1,4 +1,5 @@
 //! End-to-end tests that need only Rust: real processes and sockets, fake agents.
 
+mod cli;
 mod fakes;
 mod harness;

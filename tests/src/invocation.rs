@@ -265,13 +265,13 @@ fn tail(text: &str) -> &str {
 }
 
 #[derive(Debug)]
-struct Capture {
+pub(crate) struct Capture {
     bytes: Arc<Mutex<Vec<u8>>>,
     reader: JoinHandle<()>,
 }
 
 impl Capture {
-    fn start(mut pipe: impl Read + Send + 'static) -> Self {
+    pub(crate) fn start(mut pipe: impl Read + Send + 'static) -> Self {
         let bytes = Arc::new(Mutex::new(Vec::new()));
         let sink = bytes.clone();
         let reader = thread::spawn(move || {
@@ -283,7 +283,11 @@ impl Capture {
         Self { bytes, reader }
     }
 
-    fn text(&self) -> String {
+    pub(crate) fn has_ended(&self) -> bool {
+        self.reader.is_finished()
+    }
+
+    pub(crate) fn text(&self) -> String {
         String::from_utf8_lossy(&self.bytes.lock().expect("no holder panics")).into_owned()
     }
 }

@@ -21,6 +21,7 @@ mod invocation;
 mod offline;
 mod process;
 mod sandbox;
+mod terminal;
 mod wait;
 
 pub use agent::TestAgent;
@@ -28,4 +29,5 @@ pub use binaries::{binary, example};
 pub use invocation::{Finished, Invocation, Running};
 pub use process::{Process, Signal, alive, kill, signal};
 pub use sandbox::{Gate, Sandbox};
+pub use terminal::Terminal;
 pub use wait::{PATIENCE, eventually, wait_for, wait_until};

@@ -54,7 +54,7 @@ pub(crate) enum Command {
     Ls,
     /// Show a session or a task
     Status(Status),
-    /// List the tasks that wait for their turn in a session
+    /// List a session's running task and those that wait for their turn
     Queue(Queue),
     /// Shut sessions down, or let go of them
     Close(Close),

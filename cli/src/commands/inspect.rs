@@ -45,7 +45,8 @@ pub(super) async fn queue(context: &mut Context, args: Queue) -> Result {
         session.clear_queue().await?;
     }
     let session = session.snapshot().await?;
-    let queued = try_join_all(session.queued.iter().map(|id| task_snapshot(&client, id))).await?;
+    let open = session.active_task_id.iter().chain(&session.queued);
+    let queued = try_join_all(open.map(|id| task_snapshot(&client, id))).await?;
     lists::queue(&mut context.output, &session, &queued)
 }
 

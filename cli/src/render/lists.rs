@@ -31,8 +31,8 @@ pub(crate) fn queue(output: &mut Output, session: &SessionSnapshot, queued: &[Ta
         output.note(style::NOTICE, &tasks::pause_advice(&session.session_id, pause))?;
     }
     let queued: Vec<_> = queued.iter().map(tasks::Shown::cut).collect();
-    list(output, "task", &queued, ["TASK", "PROMPT"], |task| {
-        [task.summary.task_id.to_string(), task.summary.title.clone()]
+    list(output, "task", &queued, ["TASK", "STATE", "PROMPT"], |task| {
+        [task.summary.task_id.to_string(), task.summary.state.to_string(), task.summary.title.clone()]
     })
 }
 
