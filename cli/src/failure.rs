@@ -17,6 +17,8 @@ pub(crate) enum Exit {
     NeedsYou = 5,
     Stopped = 6,
     CtrlC = 130,
+    /// As a shell reports SIGPIPE: the reader left before the task's end was known.
+    Unheard = 141,
 }
 
 impl Exit {

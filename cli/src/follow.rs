@@ -40,6 +40,14 @@ impl Follower {
 
     /// Shows the task's work and its result, or what it waits for.
     pub(crate) async fn follow(&self, output: &mut Output, requests: &Requests, task: &Task) -> Result {
+        match self.watch(output, requests, task).await {
+            // For a task, 0 means that it completed.
+            Err(Failure::ReaderLeft) => Ok(Exit::Unheard),
+            outcome => outcome,
+        }
+    }
+
+    async fn watch(&self, output: &mut Output, requests: &Requests, task: &Task) -> Result {
         let mut changes = Changes(task.watch());
         // However short the timeout, a task that has ended gives its result.
         let mut snapshot = output.wait_for(changes.next()).await??;
@@ -50,12 +58,15 @@ impl Follower {
         };
         let mut feed = Feed::new(task, &snapshot, view);
         loop {
-            let has_ended = snapshot.summary.state.is_terminal();
-            if has_ended || !snapshot.requests.is_empty() || snapshot.pause.is_some() {
-                feed.catch_up(output, &snapshot).await?;
+            if snapshot.summary.state.is_terminal() {
+                let printed = feed.catch_up(output, &snapshot).await;
+                return match printed.and_then(|()| tasks::result(output, &snapshot, view == Some(View::Live))) {
+                    Ok(()) | Err(Failure::ReaderLeft) => Ok(Exit::of_task(snapshot.summary.state)),
+                    Err(failure) => Err(failure),
+                };
             }
-            if has_ended {
-                return tasks::result(output, &snapshot, view == Some(View::Live));
+            if !snapshot.requests.is_empty() || snapshot.pause.is_some() {
+                feed.catch_up(output, &snapshot).await?;
             }
             let keyboard = self.keyboard.as_ref().filter(|keyboard| !output.is_json() && keyboard.is_ours());
             let next = async {

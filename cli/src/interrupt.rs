@@ -1,6 +1,6 @@
 //! Ctrl-C. SIGHUP and SIGTERM keep their defaults: they end the command, which cancels nothing.
 
-use std::time::Duration;
+use std::{pin::pin, time::Duration};
 
 use supermux_core::{Error, Submission, Task};
 use tokio::{
@@ -8,10 +8,17 @@ use tokio::{
     signal::unix::{SignalKind, signal},
     sync::watch,
     task::{JoinHandle, spawn_blocking},
+    time::timeout,
 };
 
-use crate::failure::{Exit, Failure, Result};
+use crate::{
+    failure::{Exit, Failure, Result},
+    output::Output,
+    render::style,
+};
 
+/// How long a cancellation may take before the user is told of it.
+const SILENCE: Duration = Duration::from_secs(1);
 /// How long a command may take to print the end of a task that Ctrl-C has cancelled.
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
@@ -64,7 +71,15 @@ async fn cancel(mut at_stake: watch::Receiver<AtStake>, command: JoinHandle<Exit
         Ok(AtStake::Task(task)) => task.clone(),
         _ => return Ok(()),
     };
-    task.cancel().await?;
-    let _ = tokio::time::timeout(LAST_WORDS, command).await;
+    let mut cancelling = pin!(task.cancel());
+    match timeout(SILENCE, &mut cancelling).await {
+        Ok(cancelled) => cancelled?,
+        Err(_) => {
+            let remark = "waiting for the agent to stop; another Ctrl-C leaves that to the coordinator";
+            spawn_blocking(|| Output::new(false).note(style::QUIET, remark));
+            cancelling.await?
+        }
+    };
+    let _ = timeout(LAST_WORDS, command).await;
     Ok(())
 }

@@ -73,7 +73,7 @@ pub(super) async fn wait(context: &mut Context, args: Wait) -> Result {
     let mut exit = Exit::Done;
     for task in &tasks {
         match follower.follow(&mut context.output, &client.requests(), task).await? {
-            Exit::NeedsYou => return Ok(Exit::NeedsYou),
+            unfinished @ (Exit::NeedsYou | Exit::Unheard) => return Ok(unfinished),
             ended => exit = exit.and(ended),
         }
     }

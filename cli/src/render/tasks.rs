@@ -8,10 +8,7 @@ use supermux_core::{
 };
 
 use super::{name, style, text};
-use crate::{
-    failure::{Exit, Result},
-    output::Output,
-};
+use crate::{failure::Result, output::Output};
 
 const STATUS_CHARACTERS: usize = 4000;
 
@@ -51,11 +48,10 @@ pub(crate) fn receipt(output: &mut Output, receipt: &Receipt) -> Result {
     output.done("receipt", receipt, &remark)
 }
 
-pub(crate) fn result(output: &mut Output, task: &TaskSnapshot, text_was_shown: bool) -> Result {
+pub(crate) fn result(output: &mut Output, task: &TaskSnapshot, text_was_shown: bool) -> Result<()> {
     let TaskSummary { task_id, state, error, denied, .. } = &task.summary;
     if output.is_json() {
-        output.json("result", &Shown::whole(task))?;
-        return Ok(Exit::of_task(*state));
+        return output.json("result", &Shown::whole(task));
     }
     if !text_was_shown {
         output.text(&task.text)?;
@@ -68,7 +64,7 @@ pub(crate) fn result(output: &mut Output, task: &TaskSnapshot, text_was_shown: b
         let why = error.as_ref().map(|error| format!(": {} ({})", error.message, error.code)).unwrap_or_default();
         output.note(style::BAD, &format!("task {task_id} {state}{why}"))?;
     }
-    Ok(Exit::of_task(*state))
+    Ok(())
 }
 
 pub(crate) fn paused(output: &mut Output, task: &TaskSummary, pause: &Pause) -> Result<()> {
