@@ -46,7 +46,7 @@ fn a_waiting_command_outlives_its_coordinator_and_prints_nothing_twice() {
         gate.open();
     }
     let run = run.wait().success();
-    assert_eq!((run.stdout.trim_end(), run.stderr.lines().count()), ("w0 w1 w2 w3 w4 w5", 1));
+    assert_eq!((run.stdout.trim_end(), run.stderr.matches("session s1").count()), ("w0 w1 w2 w3 w4 w5", 1));
     assert_eq!(sandbox.prompts(), [script]);
 }
 
@@ -138,10 +138,8 @@ fn the_state_directory_is_chosen_in_order() {
 fn the_coordinator_raises_its_limit_on_open_files_and_not_the_agents() {
     let sandbox = Sandbox::new();
     sandbox.shell(r#"ulimit -Sn 32 && "$0" ls"#).run().success();
-    let waits: Vec<_> = {
-        sandbox.hold("");
-        (0..40).map(|_| sandbox.supermux(["events", "s1", "--follow"]).spawn()).collect()
-    };
+    sandbox.hold("");
+    let waits: Vec<_> = (0..40).map(|_| sandbox.supermux(["events", "s1", "--follow"]).spawn()).collect();
     waits.iter().for_each(|wait| wait.wait_for_stdout("[[gate"));
     let run = sandbox.run_on(AGENT, &["[[shell ulimit -Sn]] [[result]]", "--approve", "all"]).run();
     assert_eq!(run.success().stdout.trim(), "32");

@@ -118,6 +118,6 @@ fn subagents_are_listed_and_kept_out_of_the_answer() {
     let subagent = sandbox.json(&["subagents", "s1"]).success().line("subagent");
     assert_eq!(sandbox.json(&["subagents", "list", "s1"]).success().line("subagent"), subagent);
     assert_eq!([&subagent["status"], &subagent["description"]], ["completed", "look"]);
-    refused(sandbox.json(&["subagents", "stop", "s1", &text(&subagent["subagentId"])]), 1, "subagent_unavailable");
+    refused(sandbox.json(&["subagents", "stop", "s1", &text(&subagent["subagentId"])]), 1, "unsupported_operation");
     refused(sandbox.json(&["subagents", "message", "s1", "nobody", "hi"]), 4, "subagent_not_found");
 }

@@ -20,6 +20,18 @@ fn ctrl_c_cancels_the_task_of_run_and_send() {
 }
 
 #[test]
+fn a_second_ctrl_c_leaves_a_stubborn_agent_to_the_coordinator() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.start(&[&format!("[[ignore-cancel]] {}", sandbox.gate("never"))]).spawn();
+    sandbox.wait_for_agent_event("gate");
+    run.signal(Signal::INT);
+    wait_until("it says what it waits for", || run.stderr().contains("another Ctrl-C"));
+    run.signal(Signal::INT);
+    run.wait().exits(130);
+    assert_eq!(sandbox.json(&["wait", "s1"]).exits(6).line("result")["state"], "cancelled");
+}
+
+#[test]
 fn ctrl_c_under_a_queued_send_spares_the_running_task() {
     let sandbox = Sandbox::new();
     let (_, held) = sandbox.hold("");
@@ -76,17 +88,20 @@ fn a_closed_pipe_ends_a_command_quietly_and_cancels_nothing() {
     let sandbox = Sandbox::new();
     let gate = sandbox.gate("held");
     let run = format!(r#"run "$@" --id s1 --json --stream '[[stream 5000]] {gate}'"#);
-    let mut commands = vec![run.as_str(), "wait s1 --json --stream", "events s1 --json --follow", "--help"];
+    let mut commands =
+        vec![(run.as_str(), 141), ("wait s1 --json --stream", 141), ("events s1 --json --follow", 0), ("--help", 0)];
     if cfg!(target_os = "linux") {
         // It has nothing more to write, so it must notice by itself.
-        commands.push("send s1 next --json");
+        commands.push(("send s1 next --json", 141));
     }
-    for command in commands {
-        let piped = sandbox.shell(&format!(r#"set -o pipefail; "$0" {command} | head -1"#)).run().success();
+    for (command, exit) in commands {
+        let piped = sandbox.shell(&format!(r#"set -o pipefail; "$0" {command} | head -1"#)).run().exits(exit);
         assert_eq!((piped.stdout.lines().count(), piped.stderr.as_str()), (1, ""));
     }
     gate.open();
     sandbox.json(&["wait", "s1"]).success();
+    sandbox.json(&["send", "s1", "[[stream 5000]] [[die]]"]).exits(1);
+    sandbox.shell(r#"set -o pipefail; "$0" wait s1 --json --stream | head -1"#).run().exits(1);
 }
 
 #[cfg(target_os = "linux")]

@@ -169,13 +169,13 @@ fn status_cuts_the_text_unless_told_not_to() {
 #[test]
 fn events_can_be_read_from_a_cursor_and_followed_to_the_close() {
     let sandbox = Sandbox::new();
-    sandbox.start(&["[[say one]]"]).run().success();
+    sandbox.run_on(TestAgent::FakeCodex, &["[[say one]]", "--id", "s1"]).run().success();
     let stored = sandbox.json(&["events", "s1"]).success().lines();
-    assert!(stored.iter().all(|event| event["agent"] == "claude" && event.get("native").is_none()));
+    assert!(stored.iter().all(|event| event["agent"] == "codex" && event.get("native").is_none()));
     assert_eq!(sandbox.json(&["logs", "s1", "--after", "3"]).success().lines(), stored[3..]);
     let native = sandbox.supermux(["events", "s1", "--native"]).run().success().lines();
     let delta = native.iter().find(|event| event["kind"] == "assistant-delta").unwrap();
-    assert_eq!(delta["native"]["payload"]["type"], "stream_event");
+    assert_eq!(delta["native"]["payload"]["method"], "item/agentMessage/delta");
 
     let follow = sandbox.supermux(["logs", "s1", "--follow"]).spawn();
     follow.wait_for_stdout("\none\n");
