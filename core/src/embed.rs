@@ -6,19 +6,22 @@ use supermux_keeper::Program;
 use tokio::sync::watch;
 
 use crate::{
+    context::{Context, ContextPolicy},
     driver::Agent,
     error::{Error, ErrorCode, Result},
     handle::Api,
+    mcp::{self, HostServer, HostServers},
     model::{AuthProfile, CloseMode, Limits},
-    session::{Engine, Life, Services},
+    session::{Engine, Life, Services, SharedContext},
     state_dir::{Owner, StateDir},
     store::{Store, blocking},
 };
 
-/// Runs a keeper and exits if this program was started as one, and otherwise returns at once.
+/// Runs a keeper or a bridge and exits if this program was started as one, and otherwise returns at once.
 ///
 /// Call it on the first line of `main`, before any thread, runtime or argument parser.
 pub fn dispatch() {
+    supermux_bridge::dispatch();
     supermux_keeper::dispatch();
 }
 
@@ -29,6 +32,7 @@ pub fn dispatch() {
 pub struct Core {
     api: Api,
     pub(crate) engine: Arc<Engine>,
+    host_servers: HostServers,
 }
 
 impl Core {
@@ -46,7 +50,16 @@ impl Core {
             limits: Limits::default(),
             profiles: BTreeMap::new(),
             keeper_program: Program::Host,
+            bridge_program: None,
+            context: Context::default(),
+            context_policy: ContextPolicy::default(),
+            host_servers: Vec::new(),
         }
+    }
+
+    /// The MCP servers that run in this program.
+    pub fn host_servers(&self) -> &HostServers {
+        &self.host_servers
     }
 
     /// Closes every session that way and releases the state directory. If a session cannot be shut
@@ -85,6 +98,10 @@ pub struct CoreBuilder {
     limits: Limits,
     profiles: BTreeMap<String, AuthProfile>,
     keeper_program: Program,
+    bridge_program: Option<PathBuf>,
+    context: Context,
+    context_policy: ContextPolicy,
+    host_servers: Vec<HostServer>,
 }
 
 /// Why a state directory is being opened.
@@ -125,13 +142,36 @@ impl CoreBuilder {
         Self { keeper_program: Program::Helper(program.into()), ..self }
     }
 
+    /// Runs bridges from that program. By default they run from this one, or else from the
+    /// `supermux-bridge` beside the [keeper's program](CoreBuilder::keeper_program).
+    pub fn bridge_program(self, program: impl Into<PathBuf>) -> Self {
+        Self { bridge_program: Some(program.into()), ..self }
+    }
+
+    /// What every session gets before its own context. Only new sessions get the instructions.
+    pub fn context(self, context: Context) -> Self {
+        Self { context, ..self }
+    }
+
+    /// The policy of a session that has none of its own.
+    pub fn context_policy(self, context_policy: ContextPolicy) -> Self {
+        Self { context_policy, ..self }
+    }
+
+    /// Registers an MCP server that runs in this program.
+    pub fn host_server(mut self, server: HostServer) -> Self {
+        self.host_servers.push(server);
+        self
+    }
+
     /// Takes the state directory's lock, and reattaches to whatever still runs there.
     pub async fn open(self) -> Result<Core> {
         self.open_as(Role::Host(Owner::Embedder)).await
     }
 
     pub(crate) async fn open_as(self, role: Role) -> Result<Core> {
-        let Self { state_dir, agents, limits, profiles, keeper_program } = self;
+        let Self { state_dir, agents, limits, profiles, keeper_program, mut context, .. } = self;
+        context.check()?;
         limits.check()?;
         if agents.iter().any(|agent| agent.name().trim().is_empty()) {
             return Err(Error::new(ErrorCode::InvalidOptions, "an agent's name is empty"));
@@ -146,7 +186,15 @@ impl CoreBuilder {
         let (directory, max_event_bytes) = (state.clone(), limits.max_event_bytes);
         let open = move || Ok((directory.secrets()?, Store::open(&directory.root, lock, max_event_bytes)?));
         let (secrets, store) = blocking(open).await?;
+        let (files, instructions) = (context.seal(&secrets), std::mem::take(&mut context.instructions));
+        let (policy, host_tools) = (self.context_policy, Default::default());
+        let beside_keeper = match &keeper_program {
+            Program::Helper(keeper) => Some(keeper.with_file_name("supermux-bridge")),
+            Program::Host => None,
+        };
         let engine = Engine::new(Services {
+            context: Arc::new(SharedContext { instructions, items: context, files, policy, host_tools }),
+            bridge_program: self.bridge_program.or(beside_keeper),
             state,
             store,
             secrets,
@@ -159,7 +207,13 @@ impl CoreBuilder {
             life: watch::Sender::new(Life::Open),
             any_events: watch::Sender::new(()),
         });
-        let core = Core { api: Api::local(engine.clone()), engine };
+        let core = Core { api: Api::local(engine.clone()), host_servers: HostServers::new(engine.clone()), engine };
+        for server in self.host_servers {
+            core.host_servers.register(server).map_err(|error| Error::new(ErrorCode::InvalidOptions, error.message))?;
+        }
+        if role != Role::Cleanup {
+            mcp::listen(&core.host_servers)?;
+        }
         core.engine.reconcile().await?;
         Ok(core)
     }

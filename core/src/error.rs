@@ -63,6 +63,12 @@ pub enum ErrorCode {
     InvalidAuthProfile,
     /// The cursor is of another list, filter or state directory.
     InvalidCursor,
+    /// An item of a context is malformed, missing or there twice.
+    InvalidContext,
+    /// The agent cannot take an item of the context.
+    ContextUnsupported,
+    /// The context names a host server that is not registered.
+    MissingMcpServers,
     /// No agent of that name is registered.
     UnknownAgent,
     /// The agent cannot do that. Nothing was changed.

@@ -68,8 +68,7 @@ impl FromStr for SessionId {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-';
-        if (1..=128).contains(&text.len()) && text.bytes().all(allowed) {
+        if is_plain_name(text, 128) {
             return Ok(Self(text.into()));
         }
         let shown: String = text.chars().take(140).collect();
@@ -86,4 +85,10 @@ impl TryFrom<String> for SessionId {
     fn try_from(text: String) -> Result<Self> {
         text.parse()
     }
+}
+
+/// Whether `text` needs no quoting in a path, a command line or a key of a config file.
+pub(crate) fn is_plain_name(text: &str, max_length: usize) -> bool {
+    let allowed = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'-';
+    (1..=max_length).contains(&text.len()) && text.bytes().all(allowed)
 }

@@ -4,6 +4,7 @@
 //! [`Api`] for sessions. A [`Client`] offers the same API from another process.
 
 mod api;
+mod context;
 mod coordinator;
 pub mod driver;
 pub mod drivers;
@@ -12,14 +13,17 @@ mod error;
 pub mod event;
 mod handle;
 mod id;
+pub mod mcp;
 mod model;
 mod prompt;
 mod session;
 mod settings;
+mod socket;
 mod state_dir;
 mod store;
 
 pub use self::{
+    context::{Context, ContextCapabilities, ContextPatch, ContextPolicy, ContextUpdate, McpServer, Takes},
     coordinator::{Client, Coordinator, CoordinatorInfo},
     driver::Agent,
     embed::{Core, CoreBuilder, dispatch},

@@ -19,6 +19,7 @@ const KEEPERS: &str = "keepers";
 const SESSIONS: &str = "sessions";
 pub(crate) const ENDPOINT: &str = "coordinator.json";
 pub(crate) const SOCKET: &str = "coordinator.sock";
+pub(crate) const MCP_SOCKET: &str = "mcp.sock";
 
 /// A dead host's child may hold its lock for the moment between fork and exec.
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
@@ -118,6 +119,7 @@ impl StateDir {
     /// An endpoint file that is left behind tells clients of a crash, so a deliberate stop removes it.
     pub(crate) fn retract_endpoint(&self) -> Result<()> {
         self.root.remove(ENDPOINT)?;
+        self.root.remove_socket(MCP_SOCKET)?;
         Ok(self.root.remove_socket(SOCKET)?)
     }
 }

@@ -24,5 +24,6 @@ pub use effect::{Action, Effect, Process, Signal};
 pub use error::Error;
 pub use family::spare_this_process;
 pub use journal::Remains;
+pub use platform::program_of;
 pub use record::{Entry, Exit, Position, Record};
 pub use wire::{PROTOCOL_VERSION, Welcome};

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::sessions::check_metadata;
+use super::{context::set_context, sessions::check_metadata};
 use crate::{
+    context::Context,
     driver::Conversation,
     error::{Error, ErrorCode, Result},
     event::SessionState,
@@ -37,7 +38,7 @@ impl Creation {
 pub(super) async fn launch(engine: &Arc<Engine>, creation: Creation) -> Result<SessionSnapshot> {
     let create = async move |engine: Arc<Engine>| {
         let id = creation.id.clone();
-        creation.submit(&engine, Command::Resume { configuration: None, permissions: None }).await?;
+        creation.submit(&engine, Command::Resume { configuration: None, permissions: None, context: None }).await?;
         let outcome = started(&engine, &id).await?;
         // A task that someone has sent meanwhile is a reason to keep it.
         if outcome.is_err() && engine.snapshot(&id).await?.newest_task_id.is_none() {
@@ -59,7 +60,13 @@ pub(super) async fn started(engine: &Engine, id: &SessionId) -> Result<Result<Se
 }
 
 /// Checks all that can be checked before anything is stored or launched.
-pub(super) fn new_record(engine: &Engine, id: &SessionId, session: NewSession) -> Result<SessionRecord> {
+pub(super) fn new_record(engine: &Engine, id: &SessionId, mut session: NewSession) -> Result<SessionRecord> {
+    session.context.instructions.splice(..0, engine.services.context.instructions.iter().cloned());
+    record_as_given(engine, id, session)
+}
+
+/// The same without the core's instructions.
+pub(super) fn record_as_given(engine: &Engine, id: &SessionId, session: NewSession) -> Result<SessionRecord> {
     let NewSession { agent, cwd, command, configuration, permissions, approve, auth_profile, group, metadata, .. } =
         session;
     let binding = engine.services.bind(id, &agent, auth_profile.as_deref())?;
@@ -99,6 +106,9 @@ pub(super) fn new_record(engine: &Engine, id: &SessionId, session: NewSession) -
         configuration,
         permissions: binding.permissions_under(approve, permissions)?,
         approve,
+        context: Context::default(),
+        context_policy: session.context_policy,
+        updating_context: false,
         auth_profile,
         group,
         metadata,
@@ -107,6 +117,16 @@ pub(super) fn new_record(engine: &Engine, id: &SessionId, session: NewSession) -
         revision: 0,
         seq: 0,
     };
-    let (conversation, allow_state_in_cwd) = (Conversation::default(), session.allow_state_in_cwd);
-    Ok(SessionRecord { snapshot, conversation, bookmark: None, allow_state_in_cwd, auth_only: false, adopted: false })
+    let mut record = SessionRecord {
+        snapshot,
+        conversation: Conversation::default(),
+        bookmark: None,
+        allow_state_in_cwd: session.allow_state_in_cwd,
+        auth_only: false,
+        adopted: false,
+        instructions: None,
+        team: None,
+        unsaved: Vec::new(),
+    };
+    set_context(&engine.services, &mut record, session.context).map(|()| record)
 }

@@ -2,6 +2,7 @@
 //! socket, so an embedded core and a client cannot differ.
 
 mod agents;
+mod context;
 mod controls;
 mod creation;
 mod events;
@@ -20,7 +21,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
 pub(crate) use self::{
-    agents::*, controls::*, events::*, opening::*, requests::*, sessions::*, subagents::*, tasks::*,
+    agents::*, context::*, controls::*, events::*, opening::*, requests::*, sessions::*, subagents::*, tasks::*,
 };
 use crate::{
     error::{Error, ErrorCode, Result},
@@ -76,6 +77,8 @@ methods![
     ConfigureSession,
     SetPermissions,
     ReadHistory,
+    GetContext,
+    UpdateContext,
     SendPrompt,
     GetTask,
     GetPrompt,

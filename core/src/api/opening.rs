@@ -6,10 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Method,
-    creation::{Creation, launch, new_record, started},
+    context::replacement,
+    creation::{Creation, launch, new_record, record_as_given, started},
     keys, unexpected,
 };
 use crate::{
+    context::{Context, Sealed},
     driver::{Conversation, ForkPoint},
     error::{Error, Result},
     event::TaskState,
@@ -132,7 +134,7 @@ impl Method for ForkSession {
         let environment = self.options.environment.take();
         let key = keys::bind(self.key.take(), Self::NAME, &self)?;
         let id = keys::session_id(self.options.id, key.as_ref())?;
-        let record = forked_record(engine, &id, &self.session_id, self.options.at).await;
+        let record = forked_record(engine, &id, &self.session_id, self.options.at, self.options.context).await;
         launch(engine, Creation { id, record, key, environment }).await
     }
 
@@ -147,10 +149,17 @@ async fn forked_record(
     id: &SessionId,
     source: &SessionId,
     at: Option<String>,
+    context: Option<Context>,
 ) -> Result<SessionRecord> {
     // A detached source may have gone on since it was last stored.
     engine.submit(source, Command::Attach).await?;
-    let SessionRecord { snapshot, conversation, bookmark, allow_state_in_cwd, .. } = engine.record(source).await?;
+    let record = engine.record(source).await?;
+    let mut files = record
+        .sealed_names()
+        .map(|name| Sealed::read(&engine.services.state, source, name))
+        .collect::<Result<Vec<_>>>()?;
+    let SessionRecord { snapshot, conversation, bookmark, allow_state_in_cwd, instructions, team, .. } = record;
+    context.iter().try_for_each(Context::refuse_instructions)?;
     if !snapshot.capabilities.fork {
         return Err(Error::unsupported("fork a conversation"));
     }
@@ -169,24 +178,24 @@ async fn forked_record(
         Some(id) => Some(ForkPoint { id, at: at.or(bookmark.filter(|_| snapshot.capabilities.fork_at)) }),
         None => conversation.fork_of.map(|inherited| ForkPoint { at: at.or(inherited.at), id: inherited.id }),
     };
-    let SessionSnapshot {
-        agent, cwd, command, configuration, permissions, approve, auth_profile, group, metadata, ..
-    } = snapshot;
     let like_source = NewSession {
-        command,
-        configuration,
-        permissions,
-        approve,
-        auth_profile,
-        group,
-        metadata,
+        command: snapshot.command,
+        configuration: snapshot.configuration,
+        permissions: snapshot.permissions,
+        context: context.unwrap_or(snapshot.context),
+        context_policy: snapshot.context_policy,
+        approve: snapshot.approve,
+        auth_profile: snapshot.auth_profile,
+        group: snapshot.group,
+        metadata: snapshot.metadata,
         allow_state_in_cwd,
-        ..NewSession::new(agent, cwd)
+        ..NewSession::new(snapshot.agent, snapshot.cwd)
     };
-    Ok(SessionRecord {
-        conversation: Conversation { fork_of, ..Conversation::default() },
-        ..new_record(engine, id, like_source)?
-    })
+    let mut fork = SessionRecord { instructions, team, ..record_as_given(engine, id, like_source)? };
+    fork.conversation.fork_of = fork_of;
+    files.retain(|file| fork.sealed_names().any(|name| name == file.name));
+    fork.unsaved.extend(files);
+    Ok(fork)
 }
 
 /// `at` is a task of the session, or else the agent's own name for a turn.
@@ -215,8 +224,13 @@ impl Method for ResumeSession {
     type Output = SessionSnapshot;
 
     async fn run(self, engine: &Arc<Engine>) -> Result<SessionSnapshot> {
-        let ResumeOptions { environment, configuration, permissions } = self.options;
-        let letter = Letter::from(Command::Resume { configuration, permissions }).with_environment(environment);
+        let ResumeOptions { environment, configuration, permissions, context } = self.options;
+        let context = match context {
+            Some(context) => Some(replacement(engine, &self.session_id, context).await?),
+            None => None,
+        };
+        let letter =
+            Letter::from(Command::Resume { configuration, permissions, context }).with_environment(environment);
         engine.submit(&self.session_id, letter).await?;
         started(engine, &self.session_id).await?
     }

@@ -3,9 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use futures_util::StreamExt;
-use secrecy::ExposeSecret;
 use serde_json::value::RawValue;
-use subtle::ConstantTimeEq;
 use tokio::{
     io::AsyncWriteExt,
     net::{UnixListener, UnixStream},
@@ -26,6 +24,7 @@ use crate::{
     error::{Error, ErrorCode, Result},
     model::CloseMode,
     session::{Engine, Life},
+    socket::{self, is_token},
     state_dir::{Owner, SOCKET},
 };
 
@@ -103,10 +102,7 @@ impl Server {
         if *services.life.borrow() != Life::Open {
             return Err(crate::store::closed());
         }
-        let listener = services.state.root.listen(SOCKET)?;
-        let failed = |error| Error::new(ErrorCode::StartupFailed, format!("the socket cannot be served: {error}"));
-        let listener =
-            listener.set_nonblocking(true).and_then(|()| UnixListener::from_std(listener)).map_err(failed)?;
+        let listener = socket::listen(&services.state, SOCKET)?;
         Endpoint::publish(&services.state, &self.info, &self.token())?;
         Ok(listener)
     }
@@ -119,14 +115,7 @@ impl Server {
             tokio::select! {
                 () = self.engine.services.closed() => break,
                 Some(_) = connections.join_next() => {}
-                accepted = listener.accept() => match accepted {
-                    Ok((stream, _)) => drop(connections.spawn(self.clone().attend(stream, interest.clone()))),
-                    // Out of descriptors, most likely, which passes as connections end.
-                    Err(error) => {
-                        tracing::warn!(%error, "a client could not be accepted");
-                        tokio::time::sleep(Duration::from_millis(100)).await;
-                    }
-                },
+                stream = socket::accept(&listener) => drop(connections.spawn(self.clone().attend(stream, interest.clone()))),
             }
         }
         drop((listener, interest));
@@ -144,9 +133,6 @@ impl Server {
     }
 
     async fn attend(self, stream: UnixStream, interest: Interest) {
-        if !stream.peer_cred().is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw()) {
-            return;
-        }
         let (reader, mut writer) = stream.into_split();
         let mut lines = FramedRead::new(reader, LinesCodec::new_with_max_length(MAX_HELLO_BYTES));
         let Ok(Some(Ok(hello))) = tokio::time::timeout(HELLO_TIMEOUT, lines.next()).await else { return };
@@ -168,8 +154,7 @@ impl Server {
     fn greet(&self, request: &Request<'_>) -> Result<Box<RawValue>> {
         let hello = serde_json::from_str::<Hello>(request.params().get()).ok().filter(|_| request.method == HELLO);
         let token = self.token();
-        let Some(hello) = hello.filter(|hello| hello.token.as_bytes().ct_eq(token.expose_secret().as_bytes()).into())
-        else {
+        let Some(hello) = hello.filter(|hello| is_token(&hello.token, &token)) else {
             let message = "the first call must be `hello`, with the token of coordinator.json and a protocol version";
             return Err(Error::new(ErrorCode::CoordinatorAuthFailed, message));
         };

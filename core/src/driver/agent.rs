@@ -6,7 +6,7 @@ use secrecy::SecretString;
 use serde_json::value::RawValue;
 use tokio::io::DuplexStream;
 
-use super::{Capabilities, Description, Driver, Input, Launch, PrivateDir, Step};
+use super::{AgentContext, Capabilities, Description, Driver, Input, Launch, PrivateDir, Step};
 use crate::{
     error::{Error, ErrorCode, Result},
     event::{Subagent, SubagentActions},
@@ -121,6 +121,7 @@ pub(crate) trait AnyDriver: Send + Sync {
     fn parse_permissions(&self, text: &str) -> Result<Permissions>;
     fn read_only_permissions(&self) -> Option<Permissions>;
     fn stage_images(&self, prompt: Prompt, directory: &PrivateDir) -> Result<Prompt>;
+    fn stage_context(&self, context: &AgentContext, directory: &PrivateDir) -> Result<()>;
     fn relay_prompt(&self, subagent: &Subagent, message: &Prompt) -> Result<Prompt>;
     fn orphan_actions(&self, subagent: &Subagent) -> SubagentActions;
 }
@@ -188,6 +189,10 @@ impl<D: Driver> AnyDriver for D {
 
     fn stage_images(&self, prompt: Prompt, directory: &PrivateDir) -> Result<Prompt> {
         Driver::stage_images(self, prompt, directory)
+    }
+
+    fn stage_context(&self, context: &AgentContext, directory: &PrivateDir) -> Result<()> {
+        Driver::stage_context(self, context, directory)
     }
 
     fn relay_prompt(&self, subagent: &Subagent, message: &Prompt) -> Result<Prompt> {

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::context::ContextCapabilities;
+
 /// The facts about a driver that do not change.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -66,4 +68,6 @@ pub struct Capabilities {
     pub stop_subagent: bool,
     /// It lists ways to sign in, and runs them.
     pub auth: bool,
+    /// Which items of a session's context it takes.
+    pub context: ContextCapabilities,
 }

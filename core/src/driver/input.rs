@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::AgentContext;
 use crate::{
     event::Answer,
     prompt::Prompt,
@@ -79,6 +80,15 @@ pub enum Operation {
     /// Apply these permissions, perhaps during a turn. The setup holds the old ones until the
     /// reply, `Applied` or `Relaunch`.
     SetPermissions(Permissions),
+    /// Take this whole context; it comes between turns, when all that differs is of a sort that the
+    /// agent takes live. The reply is `Applied`, `Relaunch`, or `context_unsupported` if the agent
+    /// refused and nothing has changed.
+    UpdateContext {
+        /// The context, without its instructions.
+        context: AgentContext,
+        /// The agent may refuse a change that would spoil its prompt cache.
+        hold_on_cache_impact: bool,
+    },
     /// List turns, oldest first: `History`.
     History {
         /// Where the last page ended.

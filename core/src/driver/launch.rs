@@ -7,7 +7,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-use super::PrivateDir;
+use super::{AgentContext, PrivateDir};
 use crate::{
     error::Result,
     settings::{Configuration, Permissions},
@@ -16,6 +16,7 @@ use crate::{
 /// One launch in the making. The program is the session's command; the driver adds to it.
 pub struct Launch<'a> {
     pub(crate) setup: &'a Setup,
+    pub(crate) context: &'a AgentContext,
     pub(crate) conversation: &'a mut Conversation,
     pub(crate) command: &'a [String],
     pub(crate) environment: &'a [(OsString, OsString)],
@@ -37,6 +38,11 @@ impl Launch<'_> {
     /// The session's settings.
     pub fn setup(&self) -> &Setup {
         self.setup
+    }
+
+    /// What the agent is to be given. Keep in the state what the handshake needs of it.
+    pub fn context(&self) -> &AgentContext {
+        self.context
     }
 
     /// The conversation to start, resume or fork. A driver that chooses ids sets one here.

@@ -6,6 +6,7 @@
 
 mod agent;
 mod capabilities;
+mod context;
 mod input;
 mod launch;
 #[cfg(test)]
@@ -18,7 +19,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 pub use supermux_environment::PrivateDir;
 
-pub use self::{agent::Agent, capabilities::*, input::*, launch::*, step::*};
+pub use self::{agent::Agent, capabilities::*, context::*, input::*, launch::*, step::*};
 pub(crate) use self::{
     agent::{Link, Running},
     launch::EnvValue,
@@ -85,6 +86,12 @@ pub trait Driver: Send + Sync + 'static {
     /// This may block and do I/O. `directory` is the session's own.
     fn stage_images(&self, prompt: Prompt, _directory: &PrivateDir) -> Result<Prompt> {
         Ok(prompt)
+    }
+
+    /// Brings the files of a running agent in line with `context`, just before an
+    /// [`Operation::UpdateContext`] and after one that was refused. This may block and do I/O.
+    fn stage_context(&self, _context: &AgentContext, _directory: &PrivateDir) -> Result<()> {
+        Ok(())
     }
 
     /// The prompt that asks the agent to pass a message on, for a subagent whose messaging is

@@ -35,6 +35,14 @@ impl Rig {
     }
 
     pub(crate) fn start_with(driver: impl Driver, adjust: impl FnOnce(&mut Setup, &mut Conversation)) -> Result<Self> {
+        Self::start_in(&super::AgentContext::default(), driver, adjust)
+    }
+
+    pub(crate) fn start_in(
+        context: &super::AgentContext,
+        driver: impl Driver,
+        adjust: impl FnOnce(&mut Setup, &mut Conversation),
+    ) -> Result<Self> {
         let agent = Agent::new("tested", driver);
         let mut setup = Setup { cwd: "/workspace".into(), ..Setup::default() };
         let mut conversation = Conversation::default();
@@ -44,6 +52,7 @@ impl Rig {
         let environment = [(OsString::from("HOME"), root.child("home")?.path().into())];
         let mut launch = Launch {
             setup: &setup,
+            context,
             conversation: &mut conversation,
             // No test may find a real CLI on the machine's PATH.
             command: &["/nonexistent/agent".to_owned()],

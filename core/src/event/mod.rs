@@ -1,6 +1,7 @@
 //! The one event stream that every agent's frames become.
 
 mod answer;
+mod context;
 mod request;
 mod state;
 mod subagent;
@@ -12,7 +13,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::{request::*, state::*, subagent::*, tool::*, usage::*};
+pub use self::{context::*, request::*, state::*, subagent::*, tool::*, usage::*};
 use crate::{
     error::{Error, ErrorCode},
     id::{RequestId, SessionId, TaskId, TurnId},
@@ -310,6 +311,46 @@ pub enum Body {
         /// Why, unless it completed.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         error: Option<Error>,
+    },
+    /// The agent is launched without some of the session's context.
+    #[serde(rename = "context.degraded")]
+    #[non_exhaustive]
+    ContextDegraded {
+        /// What it cannot take.
+        dropped: Vec<DroppedItem>,
+    },
+    /// The session's context, or the tools of one of its host servers, changed.
+    #[serde(rename = "context.updated")]
+    #[non_exhaustive]
+    ContextUpdated {
+        /// Each item, with the way by which it reaches the agent.
+        applied: Vec<ChangedItem>,
+    },
+    /// The agent called a tool of the host. Arguments and results are left out, as they may be secret.
+    #[serde(rename = "tool.called")]
+    #[non_exhaustive]
+    ToolCalled {
+        /// The host's id for the call, which is not the agent's.
+        call_id: String,
+        /// The host server.
+        server: String,
+        /// Its tool.
+        tool: String,
+    },
+    /// A call of a host's tool ended.
+    #[serde(rename = "tool.finished")]
+    #[non_exhaustive]
+    ToolFinished {
+        /// The host's id for the call.
+        call_id: String,
+        /// The host server.
+        server: String,
+        /// Its tool.
+        tool: String,
+        /// False after an error, a cancel or a crash.
+        ok: bool,
+        /// How long it took.
+        duration_ms: u64,
     },
     /// Events were dropped by retention: those from `from` up to this event's `seq`.
     #[non_exhaustive]

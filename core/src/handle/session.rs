@@ -5,9 +5,11 @@ use serde_json::Value;
 use super::{Api, Submission, Subscription, Task, decode};
 use crate::{
     api::{
-        ClearQueue, ConfigureSession, ForkSession, GetSession, InterruptSession, ListSubagents, MessageSubagent,
-        ReadEvents, ReadHistory, ReleaseQueue, ResumeSession, SendPrompt, SetMetadata, SetPermissions, StopSubagent,
+        ClearQueue, ConfigureSession, ForkSession, GetContext, GetSession, InterruptSession, ListSubagents,
+        MessageSubagent, ReadEvents, ReadHistory, ReleaseQueue, ResumeSession, SendPrompt, SetMetadata, SetPermissions,
+        StopSubagent, UpdateContext,
     },
+    context::{Context, ContextPatch, ContextUpdate},
     driver::HistoryPage,
     error::{Error, Result},
     event::{Event, Request, Subagent},
@@ -135,6 +137,17 @@ impl Session {
     /// Changes the agent's own mode or sandbox, also during a turn.
     pub async fn set_permissions(&self, permissions: Permissions) -> Result<Applied> {
         self.api.call(SetPermissions { session_id: self.id.clone(), permissions }).await
+    }
+
+    /// Its own context, with the instructions that it was created with.
+    pub async fn context(&self) -> Result<Context> {
+        self.api.call(GetContext { session_id: self.id.clone() }).await
+    }
+
+    /// Stores a change of its own context and waits until the agent has it: live where the agent
+    /// can, else by a relaunch on the same conversation. A running turn is finished first.
+    pub async fn update_context(&self, patch: ContextPatch) -> Result<ContextUpdate> {
+        self.api.call(UpdateContext { session_id: self.id.clone(), patch, key: None }).await
     }
 
     /// The conversation's turns as the agent has them.

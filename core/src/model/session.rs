@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::Environment;
 use crate::{
+    context::{Context, ContextPolicy},
     driver::Capabilities,
     error::Error,
     event::{SessionState, is_false},
@@ -33,6 +34,10 @@ pub struct NewSession {
     pub configuration: Configuration,
     /// The agent's own mode or sandbox.
     pub permissions: Option<Permissions>,
+    /// Its own instructions, skills, plugins and MCP servers, after those of the core.
+    pub context: Context,
+    /// What happens to an item that the agent cannot take. Without one, the core's policy holds.
+    pub context_policy: Option<ContextPolicy>,
     /// How the core answers requests.
     pub approve: Approve,
     /// The name of one of the core's auth profiles.
@@ -51,6 +56,11 @@ impl NewSession {
         Self { agent: agent.into(), cwd: cwd.into(), ..Self::default() }
     }
 
+    /// The same with that context.
+    pub fn with_context(self, context: Context) -> Self {
+        Self { context, ..self }
+    }
+
     /// The same with that id.
     pub fn with_id(self, id: SessionId) -> Self {
         Self { id: Some(id), ..self }
@@ -66,6 +76,9 @@ pub struct ResumeOptions {
     pub environment: Option<Environment>,
     /// A change to the configuration.
     pub configuration: Option<crate::settings::ConfigurationPatch>,
+    /// Replaces its own skills, plugins and MCP servers. If they differ, a running turn finishes,
+    /// and then the agent is relaunched on the same conversation.
+    pub context: Option<Context>,
     /// Other permissions.
     pub permissions: Option<Permissions>,
 }
@@ -77,6 +90,8 @@ pub struct ResumeOptions {
 pub struct ForkOptions {
     /// Its id. Without one, an id is made up.
     pub id: Option<SessionId>,
+    /// Replaces the source's own skills, plugins and MCP servers.
+    pub context: Option<Context>,
     /// The last turn to keep: a task's id, or a turn's id from the history. Without one, all are kept.
     pub at: Option<String>,
     /// The agent's variables. Without them it gets the caller's.
@@ -203,6 +218,15 @@ pub struct SessionSnapshot {
     /// Its own permissions.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub permissions: Option<Permissions>,
+    /// Its own skills, plugins and MCP servers.
+    #[serde(default, skip_serializing_if = "Context::is_empty")]
+    pub context: Context,
+    /// Its own policy for items that its agent cannot take.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context_policy: Option<ContextPolicy>,
+    /// A change of its context is stored, and has yet to reach its agent.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub updating_context: bool,
     /// How the core answers its requests.
     #[serde(default)]
     pub approve: Approve,

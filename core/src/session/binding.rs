@@ -1,7 +1,10 @@
 //! What a session's stored names stand for in this host.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
+use super::shared_context::SharedContext;
 use crate::{
     driver::{Agent, Description, Driver, Input, Launch, Step},
     error::{Error, Result},
@@ -13,12 +16,13 @@ use crate::{
 pub(crate) struct Binding {
     pub(crate) agent: Agent,
     pub(crate) profile: Option<AuthProfile>,
+    pub(crate) shared: Arc<SharedContext>,
 }
 
 impl Binding {
     /// Enough to shut a session down whose agent this host does not have.
     pub(super) fn absent(name: &str) -> Self {
-        Self { agent: Agent::new(name, Absent), profile: None }
+        Self { agent: Agent::new(name, Absent), profile: None, shared: Arc::default() }
     }
 
     pub(crate) fn check_configuration(&self, configuration: &Configuration) -> Result<()> {

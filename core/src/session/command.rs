@@ -3,9 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::{machine::ContextChange, records::HostCall};
 use crate::{
+    context::Context,
     driver::{Operation, OperationId, Reply},
-    event::Answer,
+    event::{Answer, ChangedItem},
     id::{RequestId, TaskId, TurnId},
     model::{Queued, Receipt, SendOptions},
     prompt::Prompt,
@@ -19,6 +21,7 @@ pub(crate) enum Command {
     Resume {
         configuration: Option<ConfigurationPatch>,
         permissions: Option<Permissions>,
+        context: Option<Context>,
     },
     Send(Prompt, SendOptions),
     Cancel(TaskId),
@@ -30,6 +33,22 @@ pub(crate) enum Command {
     Configure(ConfigurationPatch),
     Operation(Operation),
     SetMetadata(Value),
+    ChangeContext(Box<ContextChange>),
+    ToolsChanged {
+        server: String,
+        item: ChangedItem,
+    },
+    /// `attempt` comes back as `Pending`, to tell the first attempt from a repeated one.
+    HostCallBegan {
+        call: HostCall,
+        attempt: String,
+    },
+    /// With the reply that the agent was sent, if that may hold a child's result.
+    HostCallEnded {
+        call_id: String,
+        ok: bool,
+        reply: Option<String>,
+    },
     ShutDown,
 }
 
@@ -43,6 +62,8 @@ pub(crate) enum Outcome {
     Interrupting(Option<TurnId>),
     /// The agent has yet to reply.
     Awaiting(OperationId),
+    /// The result will be stored under this ticket.
+    Pending(String),
     /// The request does not wait any more; the store says why.
     NotPending,
     #[serde(skip)]

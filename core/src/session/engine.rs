@@ -93,7 +93,7 @@ impl Engine {
         super::load::stored_outcome(&self.services, id, key).await
     }
 
-    pub(super) fn slot(&self, id: &SessionId) -> Arc<Slot> {
+    pub(crate) fn slot(&self, id: &SessionId) -> Arc<Slot> {
         slot_in(&mut lock(&self.slots), id)
     }
 
@@ -105,19 +105,49 @@ impl Engine {
         self.post(id, letter, Life::Open).await
     }
 
-    async fn post(&self, id: &SessionId, letter: Letter, required: Life) -> Result<Outcome> {
+    /// Posts a command at once, and does not wait for what comes of it.
+    pub(crate) fn tell(&self, id: &SessionId, command: Command) {
+        let _ = self.enqueue(id, command.into(), Life::Open);
+    }
+
+    /// Tells every session that this host follows.
+    pub(crate) fn tell_all(&self, command: impl Fn() -> Command) {
+        self.sessions_with(|status| *status == Status::Attended).iter().for_each(|id| self.tell(id, command()));
+    }
+
+    /// For when the host has something that a session may have lacked.
+    pub(crate) fn retry_troubled(&self) {
+        self.sessions_with(|status| matches!(status, Status::Troubled(_)))
+            .iter()
+            .for_each(|id| self.tell(id, Command::Attach));
+    }
+
+    fn sessions_with(&self, holds: impl Fn(&Status) -> bool) -> BTreeSet<SessionId> {
+        let slots = lock(&self.slots);
+        slots
+            .values()
+            .filter_map(Weak::upgrade)
+            .filter(|slot| holds(&slot.status.borrow()))
+            .map(|slot| slot.id.clone())
+            .collect()
+    }
+
+    fn enqueue(&self, id: &SessionId, letter: Letter, required: Life) -> Result<oneshot::Receiver<Result<Outcome>>> {
         let (replier, reply) = oneshot::channel();
-        {
-            // Under the lock, so that no letter slips in behind those that close the sessions.
-            let mut slots = lock(&self.slots);
-            if *self.services.life.borrow() != required {
-                return Err(store::closed());
-            }
-            let slot = slot_in(&mut slots, id);
-            if let Some(mailbox) = slot.post(letter, replier) {
-                self.runtime.spawn(supervisor::run(self.services.clone(), slot, mailbox));
-            }
+        // Under the lock, so that no letter slips in behind those that close the sessions.
+        let mut slots = lock(&self.slots);
+        if *self.services.life.borrow() != required {
+            return Err(store::closed());
         }
+        let slot = slot_in(&mut slots, id);
+        if let Some(mailbox) = slot.post(letter, replier) {
+            self.runtime.spawn(supervisor::run(self.services.clone(), slot, mailbox));
+        }
+        Ok(reply)
+    }
+
+    async fn post(&self, id: &SessionId, letter: Letter, required: Life) -> Result<Outcome> {
+        let reply = self.enqueue(id, letter, required)?;
         reply.await.unwrap_or_else(|_| match *self.services.life.borrow() {
             Life::Closed => Err(store::closed()),
             _ => Err(Error::new(ErrorCode::SessionFailed, format!("the task of session {id} panicked"))),
@@ -139,15 +169,14 @@ impl Engine {
     /// Closes every session that way, then the store. If a shutdown fails, it can be tried again.
     pub(crate) async fn close(&self, mode: CloseMode) -> Result<()> {
         let _one_at_a_time = self.closing.lock().await;
-        let mut ids: BTreeSet<SessionId> = {
-            let slots = lock(&self.slots);
+        {
+            let _no_letter_meanwhile = lock(&self.slots);
             if *self.services.life.borrow() == Life::Closed {
                 return Ok(());
             }
             self.services.life.send_replace(Life::Closing);
-            let attended = |slot: &Arc<Slot>| *slot.status.borrow() != Status::Unattended;
-            slots.values().filter_map(Weak::upgrade).filter(attended).map(|slot| slot.id.clone()).collect()
-        };
+        }
+        let mut ids = self.sessions_with(|status| *status != Status::Unattended);
         if mode == CloseMode::Shutdown {
             ids.extend(self.services.store.read(|store| store.open_sessions()).await?.into_iter().map(|(id, _)| id));
         }

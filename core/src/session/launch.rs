@@ -7,13 +7,14 @@ use supermux_keeper as keeper;
 
 use super::{
     binding::Binding,
+    furnish::furnish,
     machine::{Machine, Prepared},
     records::{Action, Effect, Start},
     services::Services,
     workdir::check_workdir,
 };
 use crate::{
-    driver::{EnvValue, Launch},
+    driver::{AgentContext, EnvValue, Launch},
     drivers::marks_a_parent,
     error::{Error, Result},
     id::SessionId,
@@ -38,8 +39,10 @@ pub(super) fn prepare(
             environment.retain(|(held, _)| *held != name);
             environment.extend(value.map(|value| (name, value)));
         }
+        let (context, dropped) = furnish(&services, &record, &binding)?;
         let mut launch = Launch {
             setup: &setup,
+            context: &context,
             conversation: &mut record.conversation,
             command: &command,
             environment: &environment,
@@ -51,7 +54,20 @@ pub(super) fn prepare(
         let Launch { args, variables, .. } = launch;
         command.extend(args.into_iter().chain(binding.profile.into_iter().flat_map(|profile| profile.args)));
         let start = Start { command, cwd, variables: variables.into_iter().collect() };
-        Ok(Prepared { driver, conversation: record.conversation, start })
+        Ok(Prepared { driver, conversation: record.conversation, start, dropped })
+    })
+}
+
+/// Brings a running agent's files in line with its session's context.
+pub(super) fn stage_context(
+    services: Arc<Services>,
+    machine: &Machine,
+) -> impl Future<Output = Result<AgentContext>> + use<> {
+    let (record, binding) = (machine.record().clone(), machine.binding().clone());
+    blocking(move || {
+        let (context, _) = furnish(&services, &record, &binding)?;
+        binding.agent.driver.stage_context(&context, &services.state.session_files(&record.snapshot.session_id)?)?;
+        Ok(context)
     })
 }
 

@@ -8,6 +8,7 @@ mod binding;
 mod command;
 mod engine;
 mod framing;
+mod furnish;
 mod http;
 mod launch;
 mod link;
@@ -17,6 +18,7 @@ mod observe;
 mod records;
 mod refusals;
 mod services;
+mod shared_context;
 mod slot;
 mod supervisor;
 mod workdir;
@@ -24,9 +26,12 @@ mod workdir;
 pub(crate) use self::{
     command::{Command, Outcome},
     engine::Engine,
-    records::{RequestRecord, SessionRecord, TaskRecord},
+    framing::mend_surrogates,
+    machine::ContextChange,
+    records::{HostCall, RequestRecord, SessionRecord, TaskRecord},
     refusals::{busy, not_found},
     services::{Life, Services},
+    shared_context::SharedContext,
     slot::{Job, Key, Letter, Slot, lock},
     workdir::check_workdir,
 };

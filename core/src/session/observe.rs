@@ -2,8 +2,10 @@
 
 use std::sync::Arc;
 
+use serde::de::DeserializeOwned;
+
 use super::{
-    command::Command,
+    command::{Command, Outcome},
     engine::Engine,
     records::SessionRecord,
     refusals::not_found,
@@ -35,6 +37,24 @@ impl Engine {
         holds: impl Fn(&SessionSnapshot) -> bool,
     ) -> Result<SessionSnapshot> {
         self.observe(id, false, |_| async { Ok(Some(self.snapshot(id).await?).filter(&holds)) }).await
+    }
+
+    /// Waits for the result of a command whose outcome was `Pending`.
+    pub(crate) async fn redeemed<T: DeserializeOwned + Send + 'static>(
+        &self,
+        id: &SessionId,
+        outcome: Outcome,
+    ) -> Result<T> {
+        let Outcome::Pending(ticket) = outcome else {
+            return Err(Error::new(ErrorCode::InvalidSessionRecord, "a stored receipt is of another command"));
+        };
+        let probe = |_| {
+            let (id, ticket) = (id.clone(), ticket.clone());
+            self.services
+                .store
+                .read(move |store| Ok(store.receipt::<Result<T>>(&id, &ticket)?.map(|(result, _)| result)))
+        };
+        self.observe(id, false, probe).await?
     }
 
     /// Asks `probe` again after each change of the session, until it has an answer. A session that

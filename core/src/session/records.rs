@@ -10,9 +10,10 @@ use serde_json::{Value, value::RawValue};
 
 use super::framing::Cursor;
 use crate::{
+    context::{Context, Sealed},
     driver::{Conversation, EnvValue, Operation, OperationId},
     error::Error,
-    event::{Answer, Request, RequestOutcome, TaskState, ToolCategory},
+    event::{Answer, ChangedItem, Request, RequestOutcome, TaskState, ToolCategory},
     id::{TaskId, TurnId},
     model::{Pause, SessionSnapshot, TaskSummary},
     prompt::Prompt,
@@ -31,6 +32,18 @@ pub(crate) struct SessionRecord {
     pub(crate) auth_only: bool,
     /// It was adopted and not yet launched, so the history that the agent replays is news.
     pub(crate) adopted: bool,
+    /// The names of the sealed files with its instructions and with its team.
+    pub(crate) instructions: Option<String>,
+    pub(crate) team: Option<String>,
+    /// Files that a new record names, to be saved before it is.
+    #[serde(skip)]
+    pub(crate) unsaved: Vec<Sealed>,
+}
+
+impl SessionRecord {
+    pub(crate) fn sealed_names(&self) -> impl Iterator<Item = &str> {
+        self.instructions.iter().chain(&self.team).map(String::as_str).chain(self.snapshot.context.sealed_names())
+    }
 }
 
 /// Where the session's machine stands. It is written with every commit.
@@ -56,6 +69,8 @@ pub(crate) struct Runtime {
     pub(crate) operations: Vec<PendingOperation>,
     pub(crate) open_messages: Vec<OpenMessage>,
     pub(crate) open_calls: Vec<OpenCall>,
+    pub(crate) context_update: Option<PendingUpdate>,
+    pub(crate) host_calls: Vec<HostCall>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -90,6 +105,8 @@ pub(crate) struct Process {
     /// The driver's state, after its version.
     pub(crate) driver: Option<(u32, Box<RawValue>)>,
     pub(crate) fingerprint: String,
+    /// The fingerprint of its context, which can change while it runs.
+    pub(crate) context: String,
     /// The saved conversation that the handshake must come back with.
     pub(crate) resumes: Option<String>,
     pub(crate) activities: BTreeSet<String>,
@@ -147,6 +164,42 @@ pub(crate) struct PendingOperation {
     pub(crate) id: OperationId,
     pub(crate) operation: Operation,
     pub(crate) sent: bool,
+}
+
+/// A change of the context that is stored and has not reached the agent.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct PendingUpdate {
+    pub(crate) ticket: String,
+    pub(crate) stage: UpdateStage,
+    pub(crate) items: Vec<ChangedItem>,
+    /// What comes back if the agent refuses.
+    pub(crate) before: Context,
+    pub(crate) never_reload: bool,
+    pub(crate) hold_on_cache_impact: bool,
+    pub(crate) was_idle: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) enum UpdateStage {
+    /// The running agent is to be offered it between turns.
+    Due,
+    Sent(OperationId),
+    /// It waits for a new process.
+    Reload,
+    /// It was refused and taken back, and the agent's files are to follow.
+    Undone,
+}
+
+/// A running call of a host's tool.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct HostCall {
+    pub(crate) call_id: String,
+    pub(crate) server: String,
+    pub(crate) tool: String,
+    pub(crate) began_at: u64,
 }
 
 /// A message whose deltas have begun. Its text is rebuilt from them after a restart.

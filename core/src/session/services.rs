@@ -2,14 +2,15 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    sync::Mutex,
+    path::PathBuf,
+    sync::{Arc, Mutex},
 };
 
 use secrecy::SecretString;
 use supermux_keeper::{Keeper, Program};
 use tokio::sync::watch;
 
-use super::{binding::Binding, slot::lock};
+use super::{binding::Binding, shared_context::SharedContext, slot::lock};
 use crate::{
     driver::{Agent, Secret},
     error::{Error, ErrorCode, Result},
@@ -25,6 +26,9 @@ pub(crate) struct Services {
     pub(crate) secrets: Secrets,
     pub(crate) limits: Limits,
     pub(crate) keeper_program: Program,
+    /// Without one, bridges run the keeper's program.
+    pub(crate) bridge_program: Option<PathBuf>,
+    pub(crate) context: Arc<SharedContext>,
     pub(crate) agents: Vec<Agent>,
     /// Agents that a host has given single sessions, in place of the one of their name.
     pub(crate) session_agents: Mutex<HashMap<SessionId, Agent>>,
@@ -61,12 +65,16 @@ impl Services {
             })
         };
         let profile = profile.map(find).transpose()?;
-        Ok(Binding { agent, profile })
+        Ok(Binding { agent, profile, shared: self.context.clone() })
     }
 
     pub(super) fn secret(&self, session: &SessionId, secret: &Secret) -> SecretString {
         let Secret::Derived(purpose) = secret;
         self.secrets.derive(&["session", session.as_str(), purpose])
+    }
+
+    pub(crate) fn bridge_token(&self, session: &SessionId, server: &str) -> SecretString {
+        self.secrets.derive(&["bridge", session.as_str(), server])
     }
 
     /// The session's keeper, if it has the directory for one.

@@ -79,6 +79,8 @@ pub(crate) struct Slot {
     pub(crate) status: watch::Sender<Status>,
     /// Changes with every commit of events.
     pub(crate) events: watch::Sender<()>,
+    /// Changes when a turn is told to stop.
+    pub(crate) stops: watch::Sender<()>,
     sender: Mutex<Option<mpsc::UnboundedSender<(Letter, Replier)>>>,
     recent: Mutex<VecDeque<Arc<Batch>>>,
 }
@@ -94,8 +96,8 @@ pub(crate) enum Status {
 
 impl Slot {
     pub(super) fn new(id: SessionId) -> Self {
-        let (status, events, sender, recent) = Default::default();
-        Self { id, status, events, sender, recent }
+        let (status, events, stops, sender, recent) = Default::default();
+        Self { id, status, events, stops, sender, recent }
     }
 
     /// Returns the mailbox if it is new, and so needs a task to read it.

@@ -76,8 +76,8 @@ impl Supervisor {
             return match self.machine(None).await? {
                 Some(machine) if !self.services.cleanup_only => self.serve(machine, None).await,
                 Some(_) => Ok(()),
-                // A keeper may have been started for a session that could not be stored.
-                None => self.services.remove_keeper(&directory_name(&self.slot.id)).await,
+                // A keeper and files may have been made for a session that could not be stored.
+                None => self.remove_remains().await,
             };
         };
         let shuts_down = matches!(letter.job, Job::Command(Command::ShutDown));
@@ -143,6 +143,15 @@ impl Supervisor {
             Err(_) if !needs_agent => Binding::absent(&snapshot.agent),
             binding => binding?,
         };
+        // Other commands may be what takes a missing server out of the context.
+        if needs_agent
+            && matches!(
+                command,
+                None | Some(Command::Attach | Command::Send(..) | Command::Resume { context: None, .. })
+            )
+        {
+            binding.shared.require_servers(&binding.shared.merged_with(&stored.record))?;
+        }
         Ok(Some(Machine::load(stored, binding, self.services.limits.clone(), now_ms())))
     }
 
@@ -161,14 +170,18 @@ impl Supervisor {
         Err(error)
     }
 
+    async fn remove_remains(&self) -> Result<()> {
+        self.services.remove_keeper(&directory_name(&self.slot.id)).await?;
+        self.services.state.remove_session_files(&self.slot.id)
+    }
+
     async fn forget(&self) -> Result<Outcome> {
         let (id, store) = (&self.slot.id, &self.services.store);
         let record = self.record().await?.ok_or_else(|| not_found(id))?;
         if record.snapshot.state.is_open() {
             return Err(still_open(id));
         }
-        self.services.remove_keeper(&directory_name(id)).await?;
-        self.services.state.remove_session_files(id)?;
+        self.remove_remains().await?;
         let commit =
             |change| store.commit(Commit { session: id.clone(), changes: vec![change], synced: false, urgent: true });
         loop {

@@ -7,6 +7,12 @@ mod system;
 use rustix::process::Pid;
 pub(crate) use system::*;
 
+/// A path by which others can run the program of a live process, even if its file has been replaced
+/// or deleted. Only Linux has one.
+pub fn program_of(pid: u32) -> Option<std::path::PathBuf> {
+    cfg!(target_os = "linux").then(|| format!("/proc/{pid}/exe").into())
+}
+
 /// Names a process for good: a pid alone may pass to a stranger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ProcessId {

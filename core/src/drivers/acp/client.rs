@@ -128,6 +128,7 @@ impl Client<'_, '_> {
             Operation::Authenticate { method_id } => self.authenticate(method_id, Some(id)),
             Operation::MessageSubagent { subagent_id, prompt } => self.message_subagent(id, subagent_id, prompt),
             Operation::StopSubagent { subagent_id } => self.stop_subagent(id, subagent_id),
+            Operation::UpdateContext { .. } => self.step.reply(id, Ok(Reply::Relaunch)),
             Operation::History { .. } => self.step.reply(id, Err(Error::unsupported("list its history"))),
         }
     }

@@ -110,6 +110,7 @@ impl State {
                 step.reply(id, Ok(Reply::Relaunch));
             }
             Operation::Configure(_) | Operation::SetPermissions(_) => step.reply(id, next_turn),
+            Operation::UpdateContext { .. } => step.reply(id, Ok(Reply::Relaunch)),
             Operation::History { cursor, limit } => self.list_turns(id, cursor.as_deref(), *limit, step),
             Operation::MessageSubagent { subagent_id, prompt } => self.message_child(id, subagent_id, prompt, step),
             Operation::StopSubagent { subagent_id } => self.stop_child(id, subagent_id, step),

@@ -47,7 +47,10 @@ impl Actor {
             Job::Detach { force: false } if matches!(self.link, Some(Link::Local(_))) => {
                 Err(Error::unsupported("be detached, as it has no process of its own"))
             }
-            Job::Detach { .. } => return Ok(Break(self.detach().await)),
+            Job::Detach { .. } => {
+                self.detach().await;
+                return Ok(Break(()));
+            }
         };
 
         self.environment.take_if(|_| self.machine.is_closed());
@@ -60,6 +63,7 @@ impl Actor {
                 return Ok(if self.machine.is_stored() { Continue(()) } else { Break(()) });
             }
         };
+        self.save_files().await?;
         self.environment = self.environment.take().or(environment);
         self.receipt = key.map(|key| Change::Receipt { key: key.name, digest: key.digest, json: to_json(&outcome) });
         if let Outcome::Awaiting(operation) = outcome {
@@ -68,6 +72,14 @@ impl Actor {
         self.proceed().await?;
         self.answer(Ok(outcome));
         Ok(Continue(()))
+    }
+
+    async fn save_files(&mut self) -> Result<()> {
+        let (files, services, id) = (self.machine.take_unsaved(), self.services.clone(), self.slot.id.clone());
+        if files.is_empty() {
+            return Ok(());
+        }
+        blocking(move || files.iter().try_for_each(|file| file.save(&services.state, &id))).await
     }
 
     fn answer(&mut self, outcome: Result<Outcome>) {

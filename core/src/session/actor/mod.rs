@@ -148,6 +148,10 @@ impl Actor {
                         Err(error) => self.machine.fail(error),
                     }
                 }
+                (Some(Need::Context), _) => {
+                    let staged = launch::stage_context(self.services.clone(), &self.machine).await;
+                    self.machine.context_staged(staged);
+                }
                 _ => break,
             }
         }
@@ -156,7 +160,7 @@ impl Actor {
     }
 
     async fn commit(&mut self) -> Result<()> {
-        let Transaction { mut changes, synced, urgent, events, revised, effects, http, replies, ack } =
+        let Transaction { mut changes, synced, urgent, events, revised, stopped, effects, http, replies, ack } =
             self.machine.take()?;
         changes.extend(self.receipt.take());
         if !changes.is_empty() {
@@ -172,6 +176,9 @@ impl Actor {
         if let Some(batch) = events {
             self.slot.publish(batch);
             self.services.any_events.send_replace(());
+        }
+        if stopped {
+            self.slot.stops.send_replace(());
         }
         if revised {
             if self.machine.record().snapshot.state == SessionState::Idle {

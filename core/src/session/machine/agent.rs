@@ -4,9 +4,10 @@ use sha2::{Digest, Sha256};
 
 use super::Machine;
 use crate::{
+    context::Context,
     driver::{Conversation, Input, Running, Setup},
     error::{Error, ErrorCode, Result},
-    event::{Body, RequestOutcome, SubagentStatus, TaskState},
+    event::{Body, DroppedItem, RequestOutcome, SubagentStatus, TaskState},
     model::PauseReason,
     session::{
         command::Outcome,
@@ -26,18 +27,23 @@ pub(crate) enum Need {
     Keeper,
     /// Answer with `launch` or `fail`.
     Launch,
+    /// Answer with `context_staged`.
+    Context,
 }
 
 pub(crate) struct Prepared {
     pub(crate) driver: Box<dyn Running>,
     pub(crate) conversation: Conversation,
     pub(crate) start: Start,
+    pub(crate) dropped: Vec<DroppedItem>,
 }
 
 impl Machine {
     pub(crate) fn need(&self) -> Option<Need> {
         if self.runtime.wish == Wish::Stop || !self.has_environment {
             None
+        } else if self.needs_staging() {
+            Some(Need::Context)
         } else if self.runtime.keeper.is_none() {
             (self.wants_agent() || !self.runtime.queue.is_empty()).then_some(Need::Keeper)
         } else {
@@ -52,11 +58,15 @@ impl Machine {
 
     pub(crate) fn launch(&mut self, prepared: Prepared, now: u64) {
         self.now = now;
-        let Prepared { driver, conversation, start } = prepared;
+        let Prepared { driver, conversation, start, dropped } = prepared;
+        if !dropped.is_empty() {
+            self.emit(None, &Body::ContextDegraded { dropped });
+        }
         self.runtime.launch += 1;
         self.runtime.phase = Phase::Starting;
         self.runtime.process = Process {
             fingerprint: self.fingerprint.clone(),
+            context: self.context_fingerprint.clone(),
             resumes: conversation.id.clone().filter(|_| conversation.saved),
             ..Process::default()
         };
@@ -178,19 +188,24 @@ impl Machine {
 
     /// Relaunches an agent that was started with other settings, once that loses nothing.
     pub(super) fn replace_stale_agent(&mut self) {
-        if self.runtime.phase != Phase::Ready || self.runtime.process.fingerprint == self.fingerprint {
-            return;
-        }
-        let turn_allows = match &self.runtime.turn {
-            Some(turn) => turn.prompt == PromptStage::Unsent,
-            None => self.subagents.values().all(|subagent| subagent.status != SubagentStatus::Running),
-        };
-        let waits = !self.requests.is_empty() || self.runtime.operations.iter().any(|pending| pending.sent);
-        if turn_allows && !waits && self.runtime.process.activities.is_empty() {
+        let stale_context = !self.has_current_context() && !self.is_updating_live();
+        let stale = stale_context || self.runtime.process.fingerprint != self.fingerprint;
+        // Running subagents are spared until a prompt needs the new agent.
+        let spared =
+            || self.runtime.turn.is_none() && self.subagents.values().any(|it| it.status == SubagentStatus::Running);
+        if stale && self.runtime.phase == Phase::Ready && self.is_between_turns() && !spared() {
             self.runtime.launch_wanted = true;
             self.record.snapshot.reopening = true;
             self.stop_agent();
         }
+    }
+
+    /// The agent works on nothing, and waits for nothing.
+    pub(super) fn is_between_turns(&self) -> bool {
+        self.runtime.turn.as_ref().is_none_or(|turn| turn.prompt == PromptStage::Unsent)
+            && self.requests.is_empty()
+            && self.runtime.operations.iter().all(|pending| !pending.sent)
+            && self.runtime.process.activities.is_empty()
     }
 
     /// Derives what the driver sees, and the fingerprint, from the record.
@@ -206,18 +221,27 @@ impl Machine {
         let command = snapshot.command.as_ref().unwrap_or(&agent.command);
         let applied = (command, &snapshot.auth_profile, &self.setup.configuration, &self.setup.permissions);
         self.fingerprint = hex::encode(Sha256::digest(to_json(&applied)));
+        self.context_fingerprint = self.binding.shared.fingerprint(&self.record);
     }
 
     pub(super) fn resume(
         &mut self,
         patch: Option<ConfigurationPatch>,
         permissions: Option<Permissions>,
+        context: Option<Context>,
     ) -> Result<Outcome> {
         let configuration = patch.map(|patch| self.patched_configuration(&patch)).transpose()?;
         if let Some(permissions) = &permissions {
             self.check_permissions(permissions)?;
         }
+        let context = context.filter(|context| *context != self.record.snapshot.context);
+        if context.is_some() && self.runtime.context_update.is_some() {
+            return Err(self.busy());
+        }
         self.reopen();
+        if let Some(context) = context {
+            self.store_context(context);
+        }
         if let Some(configuration) = configuration {
             self.store_configuration(configuration);
         }

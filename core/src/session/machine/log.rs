@@ -237,6 +237,7 @@ impl Machine {
     /// Closes all that an agent's process left open, so that no card of a UI spins for ever.
     pub(super) fn end_leftovers(&mut self) {
         self.runtime.process.activities.clear();
+        self.end_host_calls(false, |_| true);
         let running = self.subagents.values().filter(|subagent| subagent.status == SubagentStatus::Running);
         let driver = &self.binding.agent.driver;
         let orphans: Vec<_> = running.map(|it| (it.subagent_id.clone(), driver.orphan_actions(it))).collect();

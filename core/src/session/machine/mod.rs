@@ -5,6 +5,8 @@
 //! away and loaded again, exactly as after a crash.
 
 mod agent;
+mod context;
+mod host_calls;
 mod journal;
 mod log;
 mod operations;
@@ -21,6 +23,7 @@ use serde_json::Value;
 
 pub(crate) use self::{
     agent::{Need, Prepared},
+    context::ContextChange,
     transaction::Transaction,
 };
 use self::{log::Log, timers::Timer};
@@ -31,6 +34,7 @@ use super::{
     records::{Phase, RequestRecord, Runtime, SessionRecord, TaskRecord, Wish},
 };
 use crate::{
+    context::Sealed,
     driver::{Running, Setup},
     error::{Error, ErrorCode, Result},
     event::{Answer, Body, Subagent},
@@ -67,6 +71,7 @@ pub(crate) struct Machine {
     setup: Setup,
     /// What a launch would apply now.
     fingerprint: String,
+    context_fingerprint: String,
     framer: Framer,
     has_environment: bool,
     timers: BTreeMap<Timer, u64>,
@@ -104,6 +109,7 @@ impl Machine {
             subagents: subagents.into_iter().map(|subagent| (subagent.subagent_id.clone(), subagent)).collect(),
             setup: Setup::default(),
             fingerprint: String::new(),
+            context_fingerprint: String::new(),
             framer: Framer::default(),
             has_environment: false,
             timers: BTreeMap::new(),
@@ -122,9 +128,12 @@ impl Machine {
     /// Applies a command. On an error nothing has changed.
     pub(crate) fn command(&mut self, command: Command, now: u64) -> Result<Outcome> {
         self.now = now;
+        let is_news = matches!(command, Command::HostCallEnded { .. } | Command::ToolsChanged { .. });
         let outcome = match command {
             Command::Attach => Outcome::Done,
-            Command::Resume { configuration, permissions } => self.resume(configuration, permissions)?,
+            Command::Resume { configuration, permissions, context } => {
+                self.resume(configuration, permissions, context)?
+            }
             Command::Send(prompt, options) => Outcome::Admitted(self.send(prompt, &options)?),
             Command::Cancel(task) => self.cancel(&task, "the task was cancelled"),
             Command::Interrupt(queued) => self.interrupt(queued)?,
@@ -134,10 +143,17 @@ impl Machine {
             Command::Configure(patch) => self.configure(&patch)?,
             Command::Operation(operation) => self.operate(operation)?,
             Command::SetMetadata(metadata) => self.set_metadata(metadata),
+            Command::ChangeContext(change) => self.change_context(*change)?,
+            Command::ToolsChanged { server, item } => self.tools_changed(&server, item),
+            Command::HostCallBegan { call, attempt } => self.host_call_began(call, attempt)?,
+            Command::HostCallEnded { call_id, ok, reply: _ } => {
+                self.end_host_calls(ok, |call| call.call_id == call_id);
+                Outcome::Done
+            }
             Command::ShutDown => self.shut_down(),
         };
         // Whoever is told that a command was taken may rely on it, also after a power cut.
-        self.next.synced = true;
+        self.next.synced |= !is_news;
         self.settle();
         Ok(outcome)
     }
@@ -147,6 +163,7 @@ impl Machine {
     pub(crate) fn advance(&mut self, now: u64) {
         self.now = now;
         self.fire_timers();
+        self.follow_context_update();
         if self.runtime.wish == Wish::Run {
             self.replace_unreadable_agent();
             self.begin_next_task();
@@ -168,6 +185,10 @@ impl Machine {
 
     pub(crate) fn setup(&self) -> &Setup {
         &self.setup
+    }
+
+    pub(crate) fn take_unsaved(&mut self) -> Vec<Sealed> {
+        std::mem::take(&mut self.record.unsaved)
     }
 
     pub(crate) fn set_has_environment(&mut self, has_environment: bool) {

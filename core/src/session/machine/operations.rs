@@ -40,7 +40,7 @@ impl Machine {
         let can = &self.record.snapshot.capabilities;
         let require = |able: bool, what: &str| if able { Ok(()) } else { Err(Error::unsupported(what)) };
         match &operation {
-            Operation::Configure(_) => {}
+            Operation::Configure(_) | Operation::UpdateContext { .. } => {}
             Operation::SetPermissions(permissions) => self.check_permissions(permissions)?,
             Operation::History { .. } => require(can.history, "list its history")?,
             Operation::AuthMethods | Operation::Authenticate { .. } => require(can.auth, "be signed in this way")?,
@@ -66,10 +66,14 @@ impl Machine {
         }
         self.require_open()?;
         self.require_room(self.runtime.operations.len())?;
+        Ok(Outcome::Awaiting(self.queue_operation(operation)))
+    }
+
+    pub(super) fn queue_operation(&mut self, operation: Operation) -> OperationId {
         self.runtime.last_operation += 1;
         let id = OperationId(self.runtime.last_operation);
         self.runtime.operations.push(PendingOperation { id, operation, sent: false });
-        Ok(Outcome::Awaiting(id))
+        id
     }
 
     fn subagent(&self, id: &str) -> Result<&Subagent> {
@@ -107,6 +111,9 @@ impl Machine {
     pub(super) fn operation_replied(&mut self, id: OperationId, reply: Result<Reply>) {
         let Some(index) = self.runtime.operations.iter().position(|pending| pending.id == id) else { return };
         let operation = self.runtime.operations.remove(index).operation;
+        if self.is_live_update(id) {
+            return self.live_update_replied(reply);
+        }
         let reply = reply.map(|reply| match reply {
             Reply::Applied(applied) => {
                 let was_current = self.runtime.process.fingerprint == self.fingerprint;
@@ -127,8 +134,9 @@ impl Machine {
     }
 
     pub(super) fn fail_operations(&mut self, error: &Error, matches: impl Fn(&PendingOperation) -> bool) {
-        let failed = self.runtime.operations.extract_if(.., |pending| matches(pending));
-        self.next.replies.extend(failed.map(|pending| (pending.id, Err(error.clone()))));
+        let failed: Vec<_> =
+            self.runtime.operations.iter().filter(|pending| matches(pending)).map(|pending| pending.id).collect();
+        failed.into_iter().for_each(|id| self.operation_replied(id, Err(error.clone())));
     }
 
     fn store_setting(&mut self, operation: Operation, applied: Applied) {
@@ -153,7 +161,7 @@ impl Machine {
 }
 
 fn changes_settings(operation: &Operation) -> bool {
-    matches!(operation, Operation::Configure(_) | Operation::SetPermissions(_))
+    matches!(operation, Operation::Configure(_) | Operation::SetPermissions(_) | Operation::UpdateContext { .. })
 }
 
 fn available(able: bool, reason: Option<&str>) -> Result<()> {

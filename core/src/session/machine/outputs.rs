@@ -61,7 +61,9 @@ impl Machine {
             Output::Unreadable => self.junk(frame.unwrap_or_default()),
             Output::Ready => self.ready(),
             Output::Capabilities(mut capabilities) => {
+                // These two were relied on before the launch.
                 capabilities.detach = self.record.snapshot.capabilities.detach;
+                capabilities.context = self.record.snapshot.capabilities.context;
                 self.record.snapshot.capabilities = capabilities;
             }
             // An agent that is being stopped may complain as it likes.

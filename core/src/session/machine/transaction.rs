@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use serde::Serialize;
+
 use super::Machine;
 use crate::{
     driver::{HttpRequest, OperationId, Reply},
@@ -21,6 +23,8 @@ pub(crate) struct Transaction {
     pub(crate) events: Option<Arc<Batch>>,
     /// The session, a task or a request has changed.
     pub(crate) revised: bool,
+    /// A turn was told to stop.
+    pub(crate) stopped: bool,
     pub(crate) effects: Vec<Effect>,
     /// Each with its launch.
     pub(crate) http: Vec<(u64, HttpRequest)>,
@@ -71,6 +75,16 @@ impl Machine {
         Ok(next)
     }
 
+    pub(super) fn new_ticket(&self) -> String {
+        uuid::Uuid::new_v4().to_string()
+    }
+
+    /// Stores the result that a caller waits for, here or in the next host.
+    pub(super) fn redeem<T: Serialize>(&mut self, ticket: String, result: Result<T>) {
+        self.next.changes.push(Change::Receipt { key: ticket, digest: String::new(), json: to_json(&result) });
+        self.next.revised = true;
+    }
+
     fn refresh_snapshot(&mut self) {
         let (state, pause) = (self.state(), self.pause());
         let conversation = &mut self.record.conversation;
@@ -87,6 +101,7 @@ impl Machine {
         snapshot.queued = self.runtime.queue.iter().cloned().collect();
         snapshot.pending_requests = self.requests.len();
         snapshot.pause = pause;
+        snapshot.updating_context = self.runtime.context_update.is_some();
         if std::mem::replace(&mut snapshot.state, state) != state {
             self.emit(None, &Body::SessionStateChanged { state });
         }

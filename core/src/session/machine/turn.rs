@@ -82,7 +82,7 @@ impl Machine {
         let free = self.runtime.phase == Phase::Ready && self.runtime.process.activities.is_empty();
         let unsent = self.open_turn().filter(|turn| free && turn.prompt == PromptStage::Unsent);
         let Some((_, prompt)) = unsent.and_then(|turn| self.tasks.get(turn.task.as_ref()?)) else { return };
-        if self.is_changing_settings() {
+        if self.is_changing_settings() || self.needs_staging() {
             return;
         }
         let prompt = prompt.clone();
@@ -135,6 +135,7 @@ impl Machine {
             None if turn.prompt == PromptStage::Unsent => self.end_turn(end),
             None => {
                 turn.stop = Some(Stop { end, force, unconfirmed: false });
+                self.next.stopped = true;
                 if self.is_listening() {
                     self.step(Input::Interrupt);
                 }

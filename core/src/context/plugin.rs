@@ -1,0 +1,78 @@
+//! Takes a plugin apart for an agent that has no plugins of that kind.
+
+use std::{
+    collections::BTreeMap,
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::{McpServer, Resolved, invalid};
+use crate::{
+    error::Result,
+    event::{DroppedItem, ItemKind},
+};
+
+const MAX_FILE_BYTES: u64 = 1 << 20;
+
+#[derive(Deserialize)]
+struct StdioServer {
+    command: String,
+    #[serde(default)]
+    args: Vec<String>,
+    #[serde(default)]
+    env: BTreeMap<String, String>,
+}
+
+pub(super) fn map(folder: &Path, resolved: &mut Resolved) -> Result<()> {
+    let Resolved { context, dropped } = resolved;
+    let mut leave_out = |part: &str, reason: &str| {
+        let item = folder.join(part).display().to_string();
+        dropped.push(DroppedItem { kind: ItemKind::Plugins, item, reason: reason.to_owned() });
+    };
+    let skills = folder.join("skills");
+    if skills.is_dir() && !context.skills.contains(&skills) {
+        context.skills.push(skills);
+    }
+    for part in ["hooks", "commands", "agents"].into_iter().filter(|part| folder.join(part).exists()) {
+        leave_out(part, "this agent takes only a plugin's skills and MCP servers");
+    }
+    let expand = |text: String| text.replace("${CLAUDE_PLUGIN_ROOT}", &folder.to_string_lossy());
+    for (name, entry) in servers(&folder.join(".mcp.json"))? {
+        let part = format!(".mcp.json#{name}");
+        let Ok(StdioServer { command, args, env }) = serde_json::from_value(entry) else {
+            leave_out(&part, "this agent takes only a plugin's stdio servers");
+            continue;
+        };
+        let mut server = McpServer::external(name, [command].into_iter().chain(args).map(expand));
+        server.env = env.into_iter().map(|(name, value)| (name, expand(value))).collect();
+        match server.check() {
+            Err(error) => leave_out(&part, &error.message),
+            Ok(()) if context.mcp_servers.iter().any(|other| other.name == server.name) => {
+                leave_out(&part, "another MCP server has that name");
+            }
+            Ok(()) => context.mcp_servers.push(server),
+        }
+    }
+    Ok(())
+}
+
+/// The file holds its servers either under `mcpServers` or at the top.
+fn servers(path: &Path) -> Result<BTreeMap<String, Value>> {
+    let refuse = |why: &dyn std::fmt::Display| invalid(format!("{path:?} cannot be read: {why}"));
+    let mut text = String::new();
+    match File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(BTreeMap::new()),
+        Err(error) => return Err(refuse(&error)),
+        Ok(length) if length as u64 > MAX_FILE_BYTES => return Err(refuse(&"it is over the limit of 1 MiB")),
+        Ok(_) => {}
+    }
+    let mut file: Value = serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| refuse(&error))?;
+    match file.get_mut("mcpServers").map(Value::take).unwrap_or(file) {
+        Value::Object(servers) => Ok(servers.into_iter().collect()),
+        _ => Err(refuse(&"its servers are not an object")),
+    }
+}

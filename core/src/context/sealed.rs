@@ -1,0 +1,76 @@
+//! What is too secret or too large for a session's record, which holds only its name.
+//!
+//! The name is an HMAC of the content. A file therefore never changes, can be written before the
+//! commit that names it, and tells nothing about a secret in it.
+
+use secrecy::ExposeSecret;
+use supermux_bridge::Ticket;
+
+use super::{Context, invalid};
+use crate::{
+    error::Result,
+    id::SessionId,
+    state_dir::{Secrets, StateDir},
+    store::to_json,
+};
+
+const FOLDER: &str = "sealed";
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Sealed {
+    pub(crate) name: String,
+    pub(crate) text: String,
+}
+
+impl Sealed {
+    pub(crate) fn new(secrets: &Secrets, text: String) -> Self {
+        Self { name: secrets.derive(&["sealed", &text]).expose_secret()[..32].to_owned(), text }
+    }
+
+    pub(crate) fn read(state: &StateDir, session: &SessionId, name: &str) -> Result<Self> {
+        let bytes = state.session_files(session)?.child(FOLDER)?.read(name)?;
+        let text = bytes.and_then(|bytes| String::from_utf8(bytes).ok());
+        let missing = || invalid(format!("session {session} has lost its private file {name}"));
+        Ok(Self { name: name.to_owned(), text: text.ok_or_else(missing)? })
+    }
+
+    pub(crate) fn save(&self, state: &StateDir, session: &SessionId) -> Result<()> {
+        let folder = state.session_files(session)?.child(FOLDER)?;
+        if folder.existing_file(&self.name)?.is_none() {
+            folder.write(&self.name, self.text.as_bytes())?;
+        }
+        Ok(())
+    }
+
+    /// The path of a file that was saved.
+    pub(crate) fn path(state: &StateDir, session: &SessionId, name: &str) -> Result<String> {
+        let folder = state.session_files(session)?.child(FOLDER)?;
+        folder.existing_file(name)?.ok_or_else(|| invalid(format!("session {session} has no private file {name}")))?;
+        let path = folder.path().join(name).into_os_string().into_string();
+        path.map_err(|_| invalid("the state directory's path is not UTF-8, so agents cannot be told of it"))
+    }
+}
+
+impl std::fmt::Debug for Sealed {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_tuple("Sealed").field(&self.name).finish()
+    }
+}
+
+impl Context {
+    /// Moves its servers' variables into files, which are yet to be saved.
+    pub(crate) fn seal(&mut self, secrets: &Secrets) -> Vec<Sealed> {
+        let with_variables = self.mcp_servers.iter_mut().filter(|server| !server.env.is_empty());
+        let seal = |server: &mut super::McpServer| {
+            let ticket = Ticket::Exec { command: server.command.clone()?, variables: std::mem::take(&mut server.env) };
+            let file = Sealed::new(secrets, to_json(&ticket));
+            server.sealed = Some(file.name.clone());
+            Some(file)
+        };
+        with_variables.filter_map(seal).collect()
+    }
+
+    pub(crate) fn sealed_names(&self) -> impl Iterator<Item = &str> {
+        self.mcp_servers.iter().filter_map(|server| server.sealed.as_deref())
+    }
+}

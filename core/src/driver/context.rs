@@ -1,0 +1,35 @@
+//! A session's context as a driver gets it.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+/// The items that the agent is to have. It holds only what the driver's
+/// [`ContextCapabilities`](crate::ContextCapabilities) allow, and no secret.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct AgentContext {
+    /// The same at every launch. They are left out of an update.
+    pub instructions: Option<String>,
+    /// Absolute folders in UTF-8 that each hold `NAME/SKILL.md`.
+    pub skills: Vec<PathBuf>,
+    /// Absolute folders in UTF-8. Where the core maps plugins, their parts are in the other lists too.
+    pub plugins: Vec<PathBuf>,
+    /// Servers on stdio. They need no variables.
+    pub mcp_servers: Vec<McpCommand>,
+}
+
+/// How the agent starts one MCP server.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct McpCommand {
+    /// Unique, and of ASCII letters, digits, `_` or `-`.
+    pub name: String,
+    /// The program: an absolute path, or as the host gave it.
+    pub command: String,
+    /// Its arguments.
+    pub args: Vec<String>,
+    /// Its tools must raise no permission request, in any mode.
+    pub trusted: bool,
+}

@@ -1,0 +1,42 @@
+//! What the core's two servers share: a private socket, and the check of a token.
+
+use std::time::Duration;
+
+use secrecy::{ExposeSecret, SecretString};
+use subtle::ConstantTimeEq;
+use tokio::net::{UnixListener, UnixStream};
+
+use crate::{
+    error::{Error, ErrorCode, Result},
+    state_dir::StateDir,
+};
+
+/// Only the holder of the state directory's lock may call this.
+pub(crate) fn listen(state: &StateDir, name: &str) -> Result<UnixListener> {
+    let listener = state.root.listen(name)?;
+    let failed = |error| Error::new(ErrorCode::StartupFailed, format!("{name} cannot be served: {error}"));
+    listener.set_nonblocking(true).and_then(|()| UnixListener::from_std(listener)).map_err(failed)
+}
+
+/// The next connection from this user.
+pub(crate) async fn accept(listener: &UnixListener) -> UnixStream {
+    loop {
+        match listener.accept().await {
+            Ok((stream, _))
+                if stream.peer_cred().is_ok_and(|peer| peer.uid() == rustix::process::geteuid().as_raw()) =>
+            {
+                return stream;
+            }
+            Ok(_) => {}
+            // Out of descriptors, most likely, which passes as connections end.
+            Err(error) => {
+                tracing::warn!(%error, "a connection could not be accepted");
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}
+
+pub(crate) fn is_token(given: &str, token: &SecretString) -> bool {
+    given.as_bytes().ct_eq(token.expose_secret().as_bytes()).into()
+}
