@@ -21,6 +21,17 @@ pub(crate) struct Turn {
 
 impl Host {
     pub(crate) fn start(sandbox: &Sandbox, agent: TestAgent, resume: Option<&Value>) -> Self {
+        Self::start_with(sandbox, agent, resume, &[], &json!([]))
+    }
+
+    /// `servers` is ACP's `mcpServers`.
+    pub(crate) fn start_with(
+        sandbox: &Sandbox,
+        agent: TestAgent,
+        resume: Option<&Value>,
+        more_arguments: &[String],
+        servers: &Value,
+    ) -> Self {
         let (arguments, resume_flag) = match agent {
             FakeClaude => ("--print --permission-prompt-tool stdio", "--resume"),
             FakeAntigravity => (
@@ -30,7 +41,7 @@ impl Host {
             FakeCodex => ("app-server", ""),
             _ => ("acp", ""),
         };
-        let mut command = sandbox.agent(agent).args(arguments.split(' '));
+        let mut command = sandbox.agent(agent).args(arguments.split(' ')).args(more_arguments);
         if let Some(id) = resume.and_then(Value::as_str).filter(|_| !resume_flag.is_empty()) {
             command = command.args([resume_flag, id]);
         }
@@ -43,12 +54,12 @@ impl Host {
             codex_turn: Value::Null,
         };
         if resume_flag.is_empty() {
-            host.open_session(resume.is_some());
+            host.open_session(resume.is_some(), servers);
         }
         host
     }
 
-    fn open_session(&mut self, resume: bool) {
+    fn open_session(&mut self, resume: bool, servers: &Value) {
         self.request("initialize", json!({"clientCapabilities": {"_meta": {"subagents": true}}}));
         let method = match (self.agent, resume) {
             (FakeCodex, false) => "thread/start",
@@ -57,7 +68,10 @@ impl Host {
             (_, true) => "session/load",
         };
         let id = &self.session;
-        self.request(method, json!({"sessionId": id, "threadId": id, "approvalPolicy": "untrusted"}));
+        self.request(
+            method,
+            json!({"sessionId": id, "threadId": id, "approvalPolicy": "untrusted", "mcpServers": servers}),
+        );
     }
 
     pub(crate) fn request(&mut self, method: &str, params: Value) -> Value {
@@ -95,6 +109,11 @@ impl Host {
             FakeCodex => json!({"id": "i", "method": "turn/interrupt", "params": turn}),
             _ => json!({"method": "session/cancel", "params": {"sessionId": self.session}}),
         });
+    }
+
+    pub(crate) fn allow_next(&mut self) {
+        let request = self.read_until(|frame| answer(frame).is_some());
+        self.process.write_line(answer(&request).unwrap());
     }
 
     /// Reads to the end of the turn, allowing every permission and refusing every other request.
@@ -154,6 +173,7 @@ fn answer(frame: &Value) -> Option<Value> {
     Some(match options.find(|option| option["kind"] == "allow_once") {
         Some(once) => json!({"id": id, "result": {"outcome": {"outcome": "selected", "optionId": once["optionId"]}}}),
         None if method.ends_with("Approval") => json!({"id": id, "result": {"decision": "accept"}}),
+        None if method.starts_with("mcpServer/") => json!({"id": id, "result": {"action": "accept"}}),
         None => json!({"id": id, "error": {"code": -32601, "message": "Method not found"}}),
     })
 }

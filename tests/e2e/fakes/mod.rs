@@ -1,6 +1,7 @@
 //! The fakes do what their directives promise. Otherwise a test of supermux could pass for nothing.
 
 mod host;
+mod mcp;
 
 use serde_json::json;
 use supermux_tests::{Sandbox, Signal, TestAgent, TestAgent::*, alive, signal, wait_until};
