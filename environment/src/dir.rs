@@ -84,6 +84,13 @@ impl PrivateDir {
         remove_tree(entry.parent.as_fd(), name.as_ref()).at(&entry.path)
     }
 
+    /// Removes what [`write`](Self::write)s that were killed left. Hold a lock that keeps writers out.
+    pub fn remove_unfinished(&self) -> Result<(), Error> {
+        let names = list(self.open()?.as_fd()).at(&self.path)?;
+        let mut unfinished = names.iter().filter_map(|name| name.to_str().ok()).filter(|name| is_temporary(name));
+        unfinished.try_for_each(|name| self.remove(name))
+    }
+
     /// A root that is checked only when it is used.
     pub(crate) fn unchecked(path: PathBuf) -> Self {
         let root = path.clone();

@@ -1,0 +1,195 @@
+//! What a launch needs in order to run on an account.
+
+use std::{collections::BTreeMap, ffi::OsString, path::Path};
+
+use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use supermux_environment::PrivateDir;
+
+use crate::{
+    account::{AccountId, AccountMethod},
+    error::{Error, ErrorKind, Result},
+    home::ANTIGRAVITY_CLI_DIR,
+    now_ms,
+    refresh::LAUNCH_MARGIN,
+    registry::{Registry, home_name},
+    variables::Variables,
+    vendor::Vendor,
+};
+
+/// How to launch an agent on an account. Everything but `secret` may be stored.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Credentials {
+    /// The one value that must stay secret.
+    pub secret: Option<SecretString>,
+    /// The changes to the agent's environment.
+    pub variables: BTreeMap<&'static str, Change>,
+    /// Arguments to append.
+    pub args: Vec<String>,
+    /// What is left to do in the agent's protocol.
+    pub sign_in: Option<SignIn>,
+    /// When to launch anew for a fresh token, in Unix milliseconds.
+    pub renew_at: Option<u64>,
+}
+
+/// What becomes of a variable.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// It is set to this.
+    Text(String),
+    /// It is set to [`Credentials::secret`].
+    Secret,
+    /// It is removed.
+    Unset,
+}
+
+/// The part of signing in that variables cannot do.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+#[non_exhaustive]
+pub enum SignIn {
+    /// Send the secret as an API key.
+    ApiKey,
+    /// Send the secret as an access token.
+    Token {
+        /// The vendor's id for the account.
+        account_id: String,
+    },
+    /// The conversation must run on this provider, whose credential the agent has.
+    Provider(String),
+}
+
+/// Why credentials are wanted, which decides whether a token is refreshed first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Occasion {
+    /// A launch is being prepared: the token should last 30 minutes.
+    Launch,
+    /// The secret is about to be handed to the agent: it should last 5.
+    Handover,
+    /// The agent's service refused its token. Only a newer one will do.
+    Refused {
+        /// When the agent got that token, in Unix milliseconds.
+        given_at: u64,
+    },
+}
+
+impl Registry {
+    /// The credentials of an account, for an agent with that environment and working directory. Those
+    /// two matter only to a connection.
+    pub fn credentials(
+        &self,
+        id: &AccountId,
+        occasion: Occasion,
+        environment: &[(OsString, OsString)],
+        cwd: &Path,
+    ) -> Result<Credentials> {
+        let account = self.find(id)?;
+        let vendor = || Vendor::offering(&account.agent, account.method);
+        let home = |vendor| self.prepare_home(vendor, &home_name(&account), account.isolated);
+        match account.method {
+            AccountMethod::System => Ok(Credentials::default()),
+            AccountMethod::Connection => self.connect(&account, Variables(environment), cwd),
+            AccountMethod::Subscription => Credentials::without_keys(vendor()?).in_home(vendor()?, &home(vendor()?)?),
+            AccountMethod::ApiKey => {
+                Credentials::of_key(vendor()?, self.stored_secret(id)?, account.provider.as_deref(), home)
+            }
+            AccountMethod::Token if vendor()? == Vendor::Codex => self.codex_token(id, occasion),
+            AccountMethod::Token => {
+                Ok(Credentials::without_keys(vendor()?).secret_in("CLAUDE_CODE_OAUTH_TOKEN", self.stored_secret(id)?))
+            }
+        }
+    }
+
+    pub(crate) fn stored_secret(&self, id: &AccountId) -> Result<SecretString> {
+        let missing = || format!("the vault has no secret for {id}; remove the account and add it again");
+        self.vault.get(id)?.ok_or_else(|| Error::new(ErrorKind::SecretMissing, missing()))
+    }
+
+    fn codex_token(&self, id: &AccountId, occasion: Occasion) -> Result<Credentials> {
+        let tokens = self.fresh_tokens(id, occasion)?;
+        let sign_in = SignIn::Token { account_id: tokens.account_id().to_owned() };
+        Ok(Credentials {
+            renew_at: tokens.refresh_token().and(tokens.due_at(LAUNCH_MARGIN)).filter(|due| *due > now_ms()),
+            ..Credentials::for_codex_handshake(tokens.access_token().into(), sign_in)
+        })
+    }
+}
+
+impl Credentials {
+    pub(crate) fn without_keys(vendor: Vendor) -> Self {
+        Self {
+            variables: vendor.key_variables().iter().map(|name| (*name, Change::Unset)).collect(),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn of_key(
+        vendor: Vendor,
+        key: SecretString,
+        provider: Option<&str>,
+        home: impl FnOnce(Vendor) -> Result<PrivateDir>,
+    ) -> Result<Self> {
+        let in_variable = |value| Self::without_keys(vendor).secret_in(vendor.key_variables()[0], value);
+        match vendor {
+            Vendor::Codex => Ok(Self::for_codex_handshake(key, SignIn::ApiKey)),
+            Vendor::OpenCode => Ok(in_variable(opencode_store(provider.unwrap_or_default(), &key))),
+            // These may prefer a stored login to the key, and Cursor stores what it gets for the key.
+            Vendor::Antigravity | Vendor::Cursor | Vendor::Grok => {
+                let home = home(vendor)?;
+                if vendor == Vendor::Antigravity && home.existing_file("settings.json")?.is_none() {
+                    // Without this it ignores the key.
+                    home.write("settings.json", br#"{"modelProvider":"gemini"}"#)?;
+                }
+                in_variable(key).in_home(vendor, &home)
+            }
+            _ => Ok(in_variable(key)),
+        }
+    }
+
+    /// Codex's app-server ignores the key variables, and would save a login over the user's own.
+    fn for_codex_handshake(secret: SecretString, sign_in: SignIn) -> Self {
+        let credentials = Self { secret: Some(secret), sign_in: Some(sign_in), ..Self::without_keys(Vendor::Codex) };
+        credentials.codex_setting("cli_auth_credentials_store", "ephemeral")
+    }
+
+    /// Has the agent look for its login in `home`, and nowhere else.
+    pub(crate) fn in_home(self, vendor: Vendor, home: &PrivateDir) -> Result<Self> {
+        let (variable, path) = match vendor {
+            Vendor::Antigravity => (ANTIGRAVITY_CLI_DIR, home.path().to_owned()),
+            Vendor::Claude => ("CLAUDE_CONFIG_DIR", home.path().to_owned()),
+            Vendor::Codex => ("CODEX_HOME", home.path().to_owned()),
+            Vendor::Cursor => ("XDG_CONFIG_HOME", home.child("xdg")?.path().to_owned()),
+            _ => ("GROK_AUTH_PATH", home.path().join(vendor.login_file())),
+        };
+        let text = path.to_str().ok_or_else(|| Error::invalid_input(format!("the path {path:?} is not UTF-8")))?;
+        Ok(self.text_in(variable, text))
+    }
+
+    pub(crate) fn secret_in(mut self, variable: &'static str, secret: SecretString) -> Self {
+        self.variables.insert(variable, Change::Secret);
+        Self { secret: Some(secret), ..self }
+    }
+
+    pub(crate) fn text_in(mut self, variable: &'static str, text: &str) -> Self {
+        self.variables.insert(variable, Change::Text(text.to_owned()));
+        self
+    }
+
+    /// A JSON string is also a TOML string.
+    pub(crate) fn codex_setting(mut self, key: &str, value: &str) -> Self {
+        self.args.extend(["-c".to_owned(), format!("{key}={}", json!(value))]);
+        self
+    }
+}
+
+/// Both of OpenCode's formats in one object. With only the newer one the provider has no key, and
+/// with only the older one OpenCode writes the key to disk.
+fn opencode_store(provider: &str, key: &SecretString) -> SecretString {
+    let credential = json!({"type": "api", "key": key.expose_secret()});
+    let account = json!({"id": "supermux", "serviceID": provider, "description": "supermux", "credential": credential});
+    let store = json!({"version": 2, "accounts": {"supermux": account}, "active": {provider: "supermux"}, provider: credential});
+    store.to_string().into()
+}

@@ -1,0 +1,60 @@
+//! Secrets as people paste them, and the files that hold them.
+
+use std::{fs::File, io, io::Read, path::Path};
+
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use rustix::fs::{Mode, OFlags};
+use secrecy::SecretString;
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+
+/// Half of what Linux allows one variable.
+const MAX_SECRET_BYTES: usize = 64 << 10;
+const BOM: char = '\u{feff}';
+
+pub(crate) fn trimmed(pasted: &str) -> Result<&str> {
+    match pasted.trim_start_matches(BOM).trim() {
+        "" => Err(Error::invalid_input("the secret is empty")),
+        text if text.len() > MAX_SECRET_BYTES => Err(Error::invalid_input("a secret has at most 64 KiB")),
+        text => Ok(text),
+    }
+}
+
+/// A key or token, which goes into an HTTP header.
+pub(crate) fn one_word(pasted: &str) -> Result<SecretString> {
+    match trimmed(pasted)? {
+        word if word.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(word.into()),
+        _ => {
+            Err(Error::invalid_input("a key is one word of ASCII, and this has a space, a second line or another sign"))
+        }
+    }
+}
+
+/// The claims of a JWT, unverified, or `Null`.
+pub(crate) fn claims(token: &str) -> Value {
+    let decoded =
+        token.split('.').nth(1).and_then(|part| BASE64_URL_SAFE_NO_PAD.decode(part.trim_end_matches('=')).ok());
+    decoded.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
+}
+
+/// When a JWT expires, in Unix milliseconds.
+pub(crate) fn expiry(token: &str) -> Option<u64> {
+    claims(token)["exp"].as_f64().map(|seconds| (seconds * 1000.0) as u64)
+}
+
+/// A text file of the user's, without its BOM.
+pub(crate) fn read_text(path: &Path, max_bytes: u64) -> io::Result<String> {
+    // Without NONBLOCK, opening a FIFO would wait for ever.
+    let file = File::from(rustix::fs::open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?);
+    let metadata = file.metadata()?;
+    if !metadata.is_file() || metadata.len() > max_bytes {
+        return Err(io::Error::other(format!("it is not a file of at most {} MiB", max_bytes >> 20)));
+    }
+    Ok(io::read_to_string(file.take(max_bytes))?.trim_start_matches(BOM).to_owned())
+}
+
+/// A JSON file of an agent's, or `Null`.
+pub(crate) fn read_json(path: &Path) -> Value {
+    read_text(path, 64 << 20).ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+}
