@@ -1,6 +1,6 @@
 //! Watches a task until it ends or needs somebody.
 
-use std::{future::pending, time::Duration};
+use std::{future::pending, ops::ControlFlow, time::Duration};
 
 use supermux_core::{
     Error, ErrorCode, Requests, Subscription, Task, TaskSnapshot,
@@ -24,11 +24,6 @@ pub(crate) struct Follower {
     /// For all the tasks of a command together.
     deadline: Option<Instant>,
     keyboard: Option<Keyboard>,
-}
-
-enum Next {
-    Snapshot(Box<TaskSnapshot>),
-    Event(Option<Event>),
 }
 
 impl Follower {
@@ -173,13 +168,13 @@ impl<'a> Feed<'a> {
             let next = async {
                 tokio::select! {
                     biased;
-                    event = self.next(), if self.events.is_some() => Ok(Next::Event(event)),
-                    snapshot = changes.next() => snapshot.map(|snapshot| Next::Snapshot(snapshot.into())),
+                    event = self.next(), if self.events.is_some() => ControlFlow::Continue(event),
+                    snapshot = changes.next() => ControlFlow::Break(snapshot),
                 }
             };
-            match output.wait_for(next).await?? {
-                Next::Event(event) => self.show(output, event)?,
-                Next::Snapshot(snapshot) => return Ok(*snapshot),
+            match output.wait_for(next).await? {
+                ControlFlow::Continue(event) => self.show(output, event)?,
+                ControlFlow::Break(snapshot) => return snapshot,
             }
         }
     }
