@@ -7,12 +7,50 @@ use std::{
     path::Path,
 };
 
+use serde_json::{Map, Value};
+
 use crate::{
     dir::{PrivateDir, if_present},
-    error::{At, Error},
+    error::{At, Error, invalid},
+    prepared::{Credentials, McpServer, Prepared, Servers, parse_json, read_users},
 };
 
 const CLI_DIRECTORY: &str = "antigravity-cli";
+const MCP_CONFIG: &str = "mcp_config.json";
+
+/// [`prepare_antigravity_home`], with an `mcp_config.json` that adds `mcp_servers` to the user's own.
+pub fn prepare_antigravity(
+    shadow: &PrivateDir,
+    user_home: &Path,
+    mcp_servers: &[McpServer],
+) -> Result<Prepared, Error> {
+    let ours = Servers::check(mcp_servers)?.to_json();
+    let path = user_home.join(".gemini/config").join(MCP_CONFIG);
+    let users = parse_json(&read_users(&path)?.unwrap_or_default(), &path)?;
+    let merged = with_servers(users, ours)
+        .ok_or_else(|| invalid(&path, io::ErrorKind::InvalidData, "`mcpServers` must be an object in an object"))?;
+    prepare_antigravity_home(shadow, user_home)?;
+
+    let has_login = user_home.join(".gemini").join(CLI_DIRECTORY).join("antigravity-oauth-token").exists();
+    let credentials = if has_login { Credentials::Canonical } else { Credentials::None };
+    let mut prepared = Prepared { credentials, ..Prepared::default() };
+    let config = shadow.child(".gemini")?.child("config")?;
+    if config.path().join(MCP_CONFIG).is_symlink() {
+        config.remove(MCP_CONFIG)?;
+    }
+    prepared.write(&config, MCP_CONFIG, merged.to_string().as_bytes())?;
+    prepared.point("HOME", shadow.path())?;
+    Ok(prepared)
+}
+
+fn with_servers(config: Value, ours: Value) -> Option<Value> {
+    let object = |value| serde_json::from_value::<Option<Map<_, _>>>(value).ok().map(Option::unwrap_or_default);
+    let mut config = object(config)?;
+    let mut servers = object(config.remove("mcpServers").unwrap_or_default())?;
+    servers.extend(object(ours)?);
+    config.insert("mcpServers".into(), servers.into());
+    Some(config.into())
+}
 
 /// Makes `shadow` a HOME that mirrors `user_home`. Run it before each launch.
 ///

@@ -1,7 +1,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-/// Why an operation on a private directory failed.
+/// Why an operation failed.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -13,6 +13,14 @@ pub enum Error {
         /// What is wrong with it, such as "it is a symbolic link".
         reason: &'static str,
     },
+    /// An MCP server cannot be configured as given. Nothing was written.
+    #[error("the MCP server {name:?} is invalid: {reason}")]
+    McpServer {
+        /// Its name.
+        name: String,
+        /// What is wrong with it.
+        reason: &'static str,
+    },
     /// The system refused, or a name was not a single path component.
     #[error("{path:?}: {source}")]
     Io {
@@ -21,6 +29,10 @@ pub enum Error {
         /// The system's answer.
         source: io::Error,
     },
+}
+
+pub(crate) fn invalid(path: &Path, kind: io::ErrorKind, problem: impl Into<String>) -> Error {
+    Error::Io { path: path.to_owned(), source: io::Error::new(kind, problem.into()) }
 }
 
 /// Names the path that a system error is about.

@@ -25,16 +25,7 @@ impl PrivateDir {
     /// Replaces a file, with mode 0600. A reader sees the old content or the new, also after a
     /// power cut.
     pub fn write(&self, name: &str, bytes: &[u8]) -> Result<(), Error> {
-        let entry = self.entry(name)?;
-        entry.check(FileType::RegularFile)?;
-        entry.replace(|temporary| {
-            let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
-            let mode = Mode::RUSR | Mode::WUSR;
-            let mut file = File::from(fs::openat(&entry.parent, temporary, flags, mode)?);
-            file.write_all(bytes)?;
-            file.sync_all()
-        })?;
-        fs::fsync(&entry.parent).at(self.path())
+        self.entry(name)?.write(bytes)
     }
 
     /// Opens a file to read and write, creating it with mode 0600 if needed.
@@ -64,6 +55,18 @@ impl PrivateDir {
 }
 
 impl Entry<'_> {
+    pub(crate) fn write(&self, bytes: &[u8]) -> Result<(), Error> {
+        self.check(FileType::RegularFile)?;
+        self.replace(|temporary| {
+            let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+            let mode = Mode::RUSR | Mode::WUSR;
+            let mut file = File::from(fs::openat(&self.parent, temporary, flags, mode)?);
+            file.write_all(bytes)?;
+            file.sync_all()
+        })?;
+        fs::fsync(&self.parent).at(&self.path)
+    }
+
     fn open(&self, access: OFlags) -> Result<File, Error> {
         // Without NONBLOCK, opening a planted FIFO would wait for ever.
         let flags = access | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;

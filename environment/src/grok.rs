@@ -1,26 +1,57 @@
-//! A home in which Grok asks before every command and edit.
+//! Grok's homes: one that is apart from the user's, and one that is the user's but asks before every
+//! command and edit.
 //!
-//! Only `config.toml` can tell it to, and the user's own must stay as it is. So a session has a copy
-//! of that file, among links to everything else in the user's home.
+//! Only `config.toml` can tell it to ask, and the user's own must stay as it is. So that home has a copy
+//! of the file, among links to everything else in the user's.
 
 use std::{
     fs::{self, DirBuilder},
     io,
     os::unix::fs::DirBuilderExt,
-    path::Path,
+    path::{Path, PathBuf},
 };
 
-use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike};
+use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, TableLike, value};
 
 use crate::{
+    credential::AUTH_FILE,
     dir::{PrivateDir, if_present},
     error::{At, Error},
+    prepared::{Credentials, McpServer, Prepared, Servers, check_apart, existing},
 };
 
 const CONFIG: &str = "config.toml";
 /// What must outlast the session, even if this is the user's first.
 const LASTING: [&str; 3] = ["sessions", "memory", "worktrees"];
 const ASKED_TOOLS: [&str; 2] = ["Bash", "Edit"];
+
+/// What [`prepare_grok`] gives a session.
+#[derive(Clone, Debug)]
+pub struct GrokSpec {
+    /// The session's MCP servers.
+    pub mcp_servers: Vec<McpServer>,
+    /// Folders of skills.
+    pub skill_dirs: Vec<PathBuf>,
+    /// The user's own `GROK_HOME`, usually `~/.grok`.
+    pub user_dir: PathBuf,
+}
+
+/// Makes `.grok` in `home` a `GROK_HOME` that shares only its login with the user's.
+pub fn prepare_grok(home: &PrivateDir, spec: &GrokSpec) -> Result<Prepared, Error> {
+    let mut config = Servers::check(&spec.mcp_servers)?.to_toml();
+    if !spec.skill_dirs.is_empty() {
+        let paths = value(Array::from_iter(existing(&spec.skill_dirs)?));
+        config.insert("skills", Table::from_iter([("paths", paths)]).into());
+    }
+    check_apart(&home.path().join(".grok"), &spec.user_dir)?;
+    let (dir, login) = (home.child(".grok")?, spec.user_dir.join(AUTH_FILE));
+    let credentials = if login.exists() { Credentials::Canonical } else { Credentials::None };
+    let mut prepared = Prepared { credentials, ..Prepared::default() };
+    prepared.write(&dir, CONFIG, config.to_string().as_bytes())?;
+    prepared.point("GROK_HOME", dir.path())?;
+    prepared.point("GROK_AUTH_PATH", &login)?;
+    Ok(prepared)
+}
 
 /// Makes `home` a `GROK_HOME` with the settings and conversations of `user`, or brings it up to date.
 ///
@@ -49,8 +80,7 @@ pub fn prepare_grok_home(home: &PrivateDir, user: &Path) -> Result<(), Error> {
     }
     for entry in if_present(fs::read_dir(user).at(user))?.into_iter().flatten() {
         let entry = entry.at(user)?;
-        if let Some(name) = entry.file_name().to_str().filter(|name| *name != CONFIG && !name.starts_with("auth.json"))
-        {
+        if let Some(name) = entry.file_name().to_str().filter(|name| *name != CONFIG && !name.starts_with(AUTH_FILE)) {
             link(home, name, &entry.path())?;
         }
     }
