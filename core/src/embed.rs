@@ -15,6 +15,7 @@ use crate::{
     session::{Engine, Life, Services, SharedContext},
     state_dir::{Owner, StateDir},
     store::{Store, blocking},
+    team::{self, Definition},
 };
 
 /// Runs a keeper or a bridge and exits if this program was started as one, and otherwise returns at once.
@@ -35,6 +36,9 @@ pub struct Core {
     host_servers: HostServers,
 }
 
+/// A [`Core`], where it is spoken of beside a [`Client`](crate::Client): it runs tasks in this process.
+pub type Runner = Core;
+
 impl Core {
     /// Opens a state directory with the built-in agents and the default limits, and reattaches to
     /// whatever still runs there.
@@ -54,6 +58,7 @@ impl Core {
             context: Context::default(),
             context_policy: ContextPolicy::default(),
             host_servers: Vec::new(),
+            definitions: Vec::new(),
         }
     }
 
@@ -102,6 +107,7 @@ pub struct CoreBuilder {
     context: Context,
     context_policy: ContextPolicy,
     host_servers: Vec<HostServer>,
+    definitions: Vec<Definition>,
 }
 
 /// Why a state directory is being opened.
@@ -164,6 +170,12 @@ impl CoreBuilder {
         self
     }
 
+    /// Adds a definition that sessions can name as their agent.
+    pub fn definition(mut self, definition: Definition) -> Self {
+        self.definitions.push(definition);
+        self
+    }
+
     /// Takes the state directory's lock, and reattaches to whatever still runs there.
     pub async fn open(self) -> Result<Core> {
         self.open_as(Role::Host(Owner::Embedder)).await
@@ -176,6 +188,8 @@ impl CoreBuilder {
         if agents.iter().any(|agent| agent.name().trim().is_empty()) {
             return Err(Error::new(ErrorCode::InvalidOptions, "an agent's name is empty"));
         }
+        let (definitions, tool_servers) =
+            team::gather(&self.definitions, |name| agents.iter().any(|agent| agent.name() == name))?;
         let state = StateDir::open(&state_dir)?;
         let lock = state.lock().await?;
         if let Role::Host(owner) = role
@@ -193,6 +207,7 @@ impl CoreBuilder {
             Program::Host => None,
         };
         let engine = Engine::new(Services {
+            definitions,
             context: Arc::new(SharedContext { instructions, items: context, files, policy, host_tools }),
             bridge_program: self.bridge_program.or(beside_keeper),
             state,
@@ -208,7 +223,7 @@ impl CoreBuilder {
             any_events: watch::Sender::new(()),
         });
         let core = Core { api: Api::local(engine.clone()), host_servers: HostServers::new(engine.clone()), engine };
-        for server in self.host_servers {
+        for server in [team::server(&core.engine)].into_iter().chain(tool_servers).chain(self.host_servers) {
             core.host_servers.register(server).map_err(|error| Error::new(ErrorCode::InvalidOptions, error.message))?;
         }
         if role != Role::Cleanup {

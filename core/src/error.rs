@@ -71,6 +71,10 @@ pub enum ErrorCode {
     MissingMcpServers,
     /// No agent of that name is registered.
     UnknownAgent,
+    /// A bare name fits both a project's definition and the user's.
+    AmbiguousAgent,
+    /// An agent definition is malformed, or part of a cycle.
+    InvalidDefinition,
     /// The agent cannot do that. Nothing was changed.
     UnsupportedOperation,
 
@@ -103,6 +107,12 @@ pub enum ErrorCode {
     Interrupted,
     /// The task could not be confirmed stopped.
     CancelFailed,
+    /// The task has given no response with that id.
+    UnknownResponse,
+    /// An agent aimed a delegation tool at itself, at an ancestor, or at a request that is not its to answer.
+    InvalidParent,
+    /// Delegation is at its limit of 8 levels.
+    DelegationTooDeep,
     /// No request has that id.
     RequestNotFound,
     /// The request was withdrawn, or its agent is gone. The answer reached nothing.

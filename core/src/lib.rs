@@ -4,6 +4,7 @@
 //! [`Api`] for sessions. A [`Client`] offers the same API from another process.
 
 mod api;
+mod catalog;
 mod context;
 mod coordinator;
 pub mod driver;
@@ -21,16 +22,18 @@ mod settings;
 mod socket;
 mod state_dir;
 mod store;
+mod team;
 
 pub use self::{
     context::{Context, ContextCapabilities, ContextPatch, ContextPolicy, ContextUpdate, McpServer, Takes},
     coordinator::{Client, Coordinator, CoordinatorInfo},
     driver::Agent,
-    embed::{Core, CoreBuilder, dispatch},
+    embed::{Core, CoreBuilder, Runner, dispatch},
     error::*,
     handle::*,
     id::*,
     model::*,
     prompt::*,
     settings::*,
+    team::Definition,
 };

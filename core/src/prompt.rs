@@ -49,6 +49,11 @@ impl Prompt {
         self
     }
 
+    pub(crate) fn followed_by(mut self, more: Self) -> Self {
+        self.blocks.extend(more.blocks);
+        self
+    }
+
     /// The parts, in order.
     pub fn blocks(&self) -> &[Block] {
         &self.blocks

@@ -24,9 +24,9 @@ pub(crate) struct SessionOptions {
     pub(crate) command: Option<String>,
     #[command(flatten)]
     pub(crate) model: ModelOptions,
-    /// Which requests are allowed for you; all but `ask` deny the rest and decline questions
-    #[arg(long, default_value = "ask", value_parser = one_of::<Approve>(&["ask", "reads", "all", "none"]))]
-    pub(crate) approve: Approve,
+    /// Which requests are allowed for you; all but `ask`, the default, deny the rest and decline questions
+    #[arg(long, value_parser = one_of::<Approve>(&["ask", "reads", "all", "none"]))]
+    pub(crate) approve: Option<Approve>,
     /// The agent's own mode or sandbox, such as plan or read-only
     #[arg(long, value_name = "MODE")]
     pub(crate) permissions: Option<String>,

@@ -9,7 +9,7 @@ use crate::{
 };
 
 pub(super) async fn agents(context: &mut Context) -> Result {
-    let agents = context.connect().await?.agents().list().await?;
+    let agents = context.connect().await?.agents().list(super::sessions::absolute(".".as_ref())?).await?;
     lists::agents(&mut context.output, &agents)
 }
 

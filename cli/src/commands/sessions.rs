@@ -42,7 +42,7 @@ impl Draft {
     }
 }
 
-fn absolute(path: &Path) -> Result<path::PathBuf> {
+pub(super) fn absolute(path: &Path) -> Result<path::PathBuf> {
     let failed = |error| format!("the current directory cannot be used: {error}");
     path::absolute(path).map_err(|error| Failure::new(ErrorCode::InvalidWorkdir, failed(error)))
 }

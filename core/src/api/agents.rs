@@ -1,6 +1,6 @@
 //! The host's agents, and signing them in.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 
@@ -10,31 +10,58 @@ use super::{
     unexpected,
 };
 use crate::{
-    driver::{Agent, AuthMethod, Operation, Reply},
+    catalog::Catalog,
+    driver::{AuthMethod, Operation, Reply},
     error::{Error, Result},
     id::SessionId,
     model::{AgentSummary, Environment, NewSession},
     session::{Command, Engine, Outcome, SessionRecord},
     settings::Permissions,
+    store::blocking,
 };
 
-/// The agents that sessions can be created for.
+/// The agents and definitions that sessions can be created for.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(crate) struct ListAgents {}
+pub(crate) struct ListAgents {
+    /// Where the project is looked for.
+    #[serde(default)]
+    pub(crate) cwd: PathBuf,
+    /// Where the user's definitions are. Without it the host's own says so.
+    pub(crate) environment: Option<Environment>,
+}
 
 impl Method for ListAgents {
     const NAME: &str = "agents.list";
     type Output = Vec<AgentSummary>;
 
     async fn run(self, engine: &Arc<Engine>) -> Result<Self::Output> {
-        let summary = |agent: &Agent| AgentSummary {
-            name: agent.name().to_owned(),
-            protocol: agent.description.protocol.to_owned(),
-            command: agent.command.clone(),
-            capabilities: agent.capabilities().clone(),
-        };
-        Ok(engine.services.agents.iter().map(summary).collect())
+        let (services, environment) = (engine.services.clone(), self.environment.unwrap_or_else(Environment::current));
+        blocking(move || Ok(Catalog::new(&services, &self.cwd, &environment)?.list())).await
+    }
+
+    fn leave_process(&mut self) {
+        self.environment.get_or_insert_with(Environment::current);
+    }
+}
+
+/// Starts an agent as for that session, gives it no prompt, and shuts it down.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct CheckAgent {
+    pub(crate) session: NewSession,
+}
+
+impl Method for CheckAgent {
+    const NAME: &str = "agents.check";
+    type Output = ();
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<()> {
+        in_passing(engine, self.session, None).await.map(drop)
+    }
+
+    fn leave_process(&mut self) {
+        self.session.environment.get_or_insert_with(Environment::current);
     }
 }
 
@@ -67,7 +94,7 @@ impl Method for ListAuthMethods {
     type Output = Vec<AuthMethod>;
 
     async fn run(self, engine: &Arc<Engine>) -> Result<Self::Output> {
-        match without_conversation(engine, self.session, Operation::AuthMethods).await? {
+        match in_passing(engine, self.session, Some(Operation::AuthMethods)).await? {
             Outcome::Replied(Reply::AuthMethods(methods)) => Ok(methods),
             other => unexpected(other),
         }
@@ -91,9 +118,7 @@ impl Method for LogIn {
     type Output = ();
 
     async fn run(self, engine: &Arc<Engine>) -> Result<()> {
-        without_conversation(engine, self.session, Operation::Authenticate { method_id: self.method_id })
-            .await
-            .map(drop)
+        in_passing(engine, self.session, Some(Operation::Authenticate { method_id: self.method_id })).await.map(drop)
     }
 
     fn leave_process(&mut self) {
@@ -101,18 +126,23 @@ impl Method for LogIn {
     }
 }
 
-/// Runs one operation in an unlisted session, which goes with its caller or at the next open.
-async fn without_conversation(engine: &Arc<Engine>, mut session: NewSession, operation: Operation) -> Result<Outcome> {
+/// Launches an unlisted session, which goes with its caller or at the next open. For an `auth`
+/// operation it opens no conversation.
+async fn in_passing(engine: &Arc<Engine>, mut session: NewSession, auth: Option<Operation>) -> Result<Outcome> {
     let (id, environment) = (SessionId::random(), session.environment.take());
-    let record = SessionRecord { auth_only: true, ..new_record(engine, &id, session)? };
-    if !record.snapshot.capabilities.auth {
+    let record = SessionRecord {
+        unlisted: true,
+        auth_only: auth.is_some(),
+        ..new_record(engine, &id, session, environment.as_ref())?
+    };
+    if record.auth_only && !record.snapshot.capabilities.auth {
         return Err(Error::unsupported("be signed in this way"));
     }
     let (_caller, caller_left) = tokio::sync::oneshot::channel::<()>();
     let operate = async move |engine: Arc<Engine>| {
         launch(&engine, Creation { id: id.clone(), record: Ok(record), key: None, environment }).await?;
         let outcome = tokio::select! {
-            outcome = engine.submit(&id, Command::Operation(operation)) => outcome,
+            outcome = engine.submit(&id, auth.map_or(Command::Attach, Command::Operation)) => outcome,
             _ = caller_left => Ok(Outcome::Done),
         };
         engine.discard(&id).await.and(outcome)

@@ -30,13 +30,17 @@ impl Method for InterruptSession {
     async fn run(self, engine: &Arc<Engine>) -> Result<Interruption> {
         let letter =
             Letter::from(Command::Interrupt(self.queued)).with_key(keys::bind(self.key, Self::NAME, &self.queued)?);
-        let Outcome::Interrupting(turn @ Some(_)) = engine.submit(&self.session_id, letter).await? else {
-            return Ok(Interruption::AlreadyIdle);
+        let (turn, task) = match engine.submit(&self.session_id, letter).await? {
+            Outcome::Interrupting(turn, task) if turn.is_some() || task.is_some() => (turn, task),
+            _ => return Ok(Interruption::AlreadyIdle),
+        };
+        let goes_on = |now: &SessionSnapshot| {
+            (turn.is_some() && now.turn_id == turn) || (task.is_some() && now.active_task_id == task)
         };
         let unconfirmed =
             |now: &SessionSnapshot| now.pause.as_ref().is_some_and(|it| it.reason == PauseReason::StopUnconfirmed);
-        let snapshot = engine.wait_until(&self.session_id, |now| now.turn_id != turn || unconfirmed(now)).await?;
-        Ok(if snapshot.turn_id == turn { Interruption::Unconfirmed } else { Interruption::Stopped })
+        let snapshot = engine.wait_until(&self.session_id, |now| !goes_on(now) || unconfirmed(now)).await?;
+        Ok(if goes_on(&snapshot) { Interruption::Unconfirmed } else { Interruption::Stopped })
     }
 
     fn leave_process(&mut self) {

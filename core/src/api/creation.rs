@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use super::{context::set_context, sessions::check_metadata};
+use super::{context::set_context, sessions::check_metadata, teams::defined_record};
 use crate::{
-    context::Context,
+    context::{Context, Sealed},
     driver::Conversation,
     error::{Error, ErrorCode, Result},
     event::SessionState,
     id::SessionId,
     model::{Environment, NewSession, SessionSnapshot, now_ms},
-    session::{Command, Engine, Job, Key, Letter, Outcome, SessionRecord, check_workdir},
+    session::{Command, Engine, Job, Key, Letter, Outcome, SessionRecord, check_workdir, repository_of},
 };
 
 pub(super) struct Creation {
@@ -60,15 +60,39 @@ pub(super) async fn started(engine: &Engine, id: &SessionId) -> Result<Result<Se
 }
 
 /// Checks all that can be checked before anything is stored or launched.
-pub(super) fn new_record(engine: &Engine, id: &SessionId, mut session: NewSession) -> Result<SessionRecord> {
+pub(super) fn new_record(
+    engine: &Engine,
+    id: &SessionId,
+    session: NewSession,
+    environment: Option<&Environment>,
+) -> Result<SessionRecord> {
+    match engine.services.bind(id, &session.agent, None) {
+        Ok(_) => plain_record(engine, id, session, None),
+        Err(_) => defined_record(engine, id, session, environment),
+    }
+}
+
+/// For one of the host's own agents.
+pub(super) fn plain_record(
+    engine: &Engine,
+    id: &SessionId,
+    mut session: NewSession,
+    team: Option<Sealed>,
+) -> Result<SessionRecord> {
     session.context.instructions.splice(..0, engine.services.context.instructions.iter().cloned());
-    record_as_given(engine, id, session)
+    record_as_given(engine, id, session, team)
 }
 
 /// The same without the core's instructions.
-pub(super) fn record_as_given(engine: &Engine, id: &SessionId, session: NewSession) -> Result<SessionRecord> {
+pub(super) fn record_as_given(
+    engine: &Engine,
+    id: &SessionId,
+    session: NewSession,
+    team: Option<Sealed>,
+) -> Result<SessionRecord> {
     let NewSession { agent, cwd, command, configuration, permissions, approve, auth_profile, group, metadata, .. } =
         session;
+    let approve = approve.unwrap_or_default();
     let binding = engine.services.bind(id, &agent, auth_profile.as_deref())?;
     let cwd = check_workdir(&cwd, engine.services.state.path(), session.allow_state_in_cwd)?;
     let words = command.as_ref().unwrap_or(&binding.agent.command);
@@ -87,6 +111,9 @@ pub(super) fn record_as_given(engine: &Engine, id: &SessionId, session: NewSessi
         session_id: id.clone(),
         agent,
         state: SessionState::Closed,
+        repository: repository_of(&cwd),
+        definition: None,
+        parent_session_id: None,
         cwd,
         keeper_pid: None,
         agent_pid: None,
@@ -125,8 +152,9 @@ pub(super) fn record_as_given(engine: &Engine, id: &SessionId, session: NewSessi
         auth_only: false,
         adopted: false,
         instructions: None,
-        team: None,
-        unsaved: Vec::new(),
+        unlisted: false,
+        team: team.as_ref().map(|file| file.name.clone()),
+        unsaved: team.into_iter().collect(),
     };
     set_context(&engine.services, &mut record, session.context).map(|()| record)
 }

@@ -13,6 +13,7 @@ mod requests;
 mod sessions;
 mod subagents;
 mod tasks;
+mod teams;
 
 use std::sync::Arc;
 
@@ -22,6 +23,7 @@ use serde_json::value::RawValue;
 
 pub(crate) use self::{
     agents::*, context::*, controls::*, events::*, opening::*, requests::*, sessions::*, subagents::*, tasks::*,
+    teams::*,
 };
 use crate::{
     error::{Error, ErrorCode, Result},
@@ -82,6 +84,7 @@ methods![
     SendPrompt,
     GetTask,
     GetPrompt,
+    NextResponse,
     ListTasks,
     CancelTask,
     ListRequests,
@@ -93,6 +96,7 @@ methods![
     MessageSubagent,
     StopSubagent,
     ListAgents,
+    CheckAgent,
     ParsePermissions,
     ListAuthMethods,
     LogIn,

@@ -38,7 +38,7 @@ impl Method for CreateSession {
         let environment = self.session.environment.take();
         let key = keys::bind(self.key, Self::NAME, &self.session)?;
         let id = keys::session_id(self.session.id.clone(), key.as_ref())?;
-        let record = new_record(engine, &id, self.session);
+        let record = new_record(engine, &id, self.session, environment.as_ref());
         launch(engine, Creation { id, record, key, environment }).await
     }
 
@@ -67,7 +67,7 @@ impl Method for RunSession {
         let environment = self.session.environment.take().or(self.options.environment.take());
         let key = keys::bind(self.options.key.take(), Self::NAME, &self)?;
         let id = keys::session_id(self.session.id.clone(), key.as_ref())?;
-        let record = new_record(engine, &id, self.session);
+        let record = new_record(engine, &id, self.session, environment.as_ref());
         let first = Command::Send(self.prompt, SendOptions { resume: true, ..self.options });
         match (Creation { id, record, key, environment }).submit(engine, first).await? {
             Outcome::Admitted(receipt) => Ok(receipt),
@@ -97,10 +97,10 @@ impl Method for AdoptSession {
 
     async fn run(mut self, engine: &Arc<Engine>) -> Result<SessionSnapshot> {
         check_name("conversation's id", &self.agent_session_id)?;
-        self.session.environment = None;
+        let environment = self.session.environment.take();
         let key = keys::bind(self.key.take(), Self::NAME, &self)?;
         let id = keys::session_id(self.session.id.clone(), key.as_ref())?;
-        let record = new_record(engine, &id, self.session).and_then(|record| {
+        let record = new_record(engine, &id, self.session, environment.as_ref()).and_then(|record| {
             if !record.snapshot.capabilities.resume {
                 return Err(Error::unsupported("take up a conversation"));
             }
@@ -112,6 +112,7 @@ impl Method for AdoptSession {
     }
 
     fn leave_process(&mut self) {
+        self.session.environment.get_or_insert_with(Environment::current);
         keys::ensure(&mut self.key);
     }
 }
@@ -166,7 +167,7 @@ async fn forked_record(
     if at.is_some() && !snapshot.capabilities.fork_at {
         return Err(Error::unsupported("fork at an earlier turn"));
     }
-    if snapshot.turn_id.is_some() || !snapshot.queued.is_empty() {
+    if snapshot.turn_id.is_some() || snapshot.active_task_id.is_some() || !snapshot.queued.is_empty() {
         return Err(busy(source));
     }
     let at = match at {
@@ -184,14 +185,16 @@ async fn forked_record(
         permissions: snapshot.permissions,
         context: context.unwrap_or(snapshot.context),
         context_policy: snapshot.context_policy,
-        approve: snapshot.approve,
+        approve: Some(snapshot.approve),
         auth_profile: snapshot.auth_profile,
         group: snapshot.group,
         metadata: snapshot.metadata,
         allow_state_in_cwd,
         ..NewSession::new(snapshot.agent, snapshot.cwd)
     };
-    let mut fork = SessionRecord { instructions, team, ..record_as_given(engine, id, like_source)? };
+    let team = files.iter().find(|file| team.as_ref() == Some(&file.name)).cloned();
+    let mut fork = SessionRecord { instructions, ..record_as_given(engine, id, like_source, team)? };
+    fork.snapshot.definition = snapshot.definition;
     fork.conversation.fork_of = fork_of;
     files.retain(|file| fork.sealed_names().any(|name| name == file.name));
     fork.unsaved.extend(files);

@@ -12,7 +12,7 @@ use crate::{
     session::{Command, Engine, Outcome, RequestRecord},
 };
 
-/// The pending requests, oldest first.
+/// The pending requests, oldest first. A session's are followed by those of its task's descendants.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct ListRequests {
@@ -24,11 +24,15 @@ impl Method for ListRequests {
     type Output = Vec<Request>;
 
     async fn run(self, engine: &Arc<Engine>) -> Result<Vec<Request>> {
-        if let Some(id) = &self.session_id {
-            engine.record(id).await?;
-        }
-        let read =
-            engine.services.store.read(move |store| store.pending_requests::<RequestRecord>(self.session_id.as_ref()));
+        let task = match &self.session_id {
+            Some(id) => engine.snapshot(id).await?.active_task_id,
+            None => None,
+        };
+        let read = engine.services.store.read(move |store| {
+            let mut pending = store.pending_requests::<RequestRecord>(self.session_id.as_ref())?;
+            pending.extend(task.map(|task| store.requests_below(&task)).transpose()?.unwrap_or_default());
+            Ok(pending)
+        });
         Ok(read.await?.into_iter().map(|pending| pending.request).collect())
     }
 }

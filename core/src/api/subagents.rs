@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Method, ReadEvents, decode, keys, tasks::wait_for_task, unexpected};
+use super::{Method, ReadEvents, decode, keys, unexpected};
 use crate::{
     driver::{Operation, Reply},
     error::{Error, ErrorCode, Result},
@@ -69,7 +69,7 @@ impl Method for MessageSubagent {
 
 /// Looks for what the driver reported during the task that asked the parent.
 async fn relayed(engine: &Arc<Engine>, task: &TaskId, subagent: &str) -> Result<SubagentDelivery> {
-    let summary = wait_for_task(engine, task, |_| true).await?.summary;
+    let summary = engine.task_record(task).await?.summary;
     let mut query = EventQuery { after: summary.after_seq, follow: true, native: false };
     loop {
         let page = ReadEvents { session_id: summary.session_id.clone(), query }.run(engine).await?;

@@ -7,11 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::{Method, keys, paging, unexpected};
 use crate::{
     error::{Error, ErrorCode, Result},
-    event::TaskState,
     id::{SessionId, TaskId},
-    model::{Environment, Page, PageRequest, Pause, PauseReason, Receipt, SendOptions, TaskSnapshot, TaskSummary},
+    model::{Environment, Page, PageRequest, Receipt, Response, SendOptions, TaskSnapshot, TaskSummary},
     prompt::Prompt,
-    session::{Command, Engine, Letter, Outcome, RequestRecord, SessionRecord, TaskRecord, not_found},
+    session::{Command, Engine, Letter, Outcome, TaskRecord, no_task},
     store::to_json,
 };
 
@@ -64,54 +63,38 @@ impl Method for GetTask {
 
     async fn run(self, engine: &Arc<Engine>) -> Result<TaskSnapshot> {
         let is_news = |task: &TaskSnapshot| self.after_revision.is_none_or(|seen| task.revision > seen);
-        wait_for_task(engine, &self.task_id, is_news).await
+        engine.wait_for_task(&self.task_id, is_news).await
     }
 }
 
-/// Waits until `holds`, or the task has ended.
-pub(super) async fn wait_for_task(
-    engine: &Engine,
-    id: &TaskId,
-    holds: impl Fn(&TaskSnapshot) -> bool,
-) -> Result<TaskSnapshot> {
-    let done = |task: &TaskSnapshot| task.summary.state.is_terminal() || holds(task);
-    let first = task_snapshot(engine, id).await?;
-    if done(&first) {
-        return Ok(first);
+/// A task's next response. It waits for one, and gives none once the task has ended without.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct NextResponse {
+    pub(crate) task_id: TaskId,
+    /// The id of the response before it. Without one, it is the first.
+    pub(crate) after: Option<String>,
+}
+
+impl Method for NextResponse {
+    const NAME: &str = "tasks.nextResponse";
+    type Output = Option<Response>;
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<Self::Output> {
+        let next = next_response(&engine.task_record(&self.task_id).await?.summary, self.after.as_deref())?;
+        let task = engine.wait_for_task(&self.task_id, |task| task.summary.responses >= next).await?.summary;
+        if task.responses < next { Ok(None) } else { engine.response(&task, next).await.map(Some) }
     }
-    engine
-        .observe(&first.summary.session_id, false, |_| async {
-            Ok(Some(task_snapshot(engine, id).await?).filter(done))
-        })
-        .await
 }
 
-async fn task_snapshot(engine: &Engine, id: &TaskId) -> Result<TaskSnapshot> {
-    let id = id.clone();
-    let read = engine.services.store.read(move |store| {
-        let summary = store.task::<TaskRecord>(&id)?.ok_or_else(|| no_task(&id))?.summary;
-        let session = &summary.session_id;
-        let (record, seq) = store.session::<SessionRecord>(session)?.ok_or_else(|| not_found(session))?;
-        let is_open = !summary.state.is_terminal();
-        let pending = if is_open { store.pending_requests::<RequestRecord>(Some(session))? } else { Vec::new() };
-        let holds_it_up = |pause: &Pause| match pause.reason {
-            PauseReason::TaskFailed | PauseReason::Interrupted => summary.state == TaskState::Queued,
-            PauseReason::StopUnconfirmed | PauseReason::EnvironmentRequired => is_open,
-        };
-        Ok(TaskSnapshot {
-            revision: record.snapshot.revision,
-            seq,
-            requests: pending.into_iter().map(|pending| pending.request).collect(),
-            pause: record.snapshot.pause.filter(holds_it_up),
-            text: store.answer(&id)?,
-            summary,
-        })
-    });
-    read.await
-}
-
-fn no_task(id: &TaskId) -> Error {
-    Error::new(ErrorCode::TaskNotFound, format!("there is no task {:.140}", id.as_str().escape_debug().to_string()))
+/// The ordinal of the response that follows the one with the id `after`.
+pub(crate) fn next_response(task: &TaskSummary, after: Option<&str>) -> Result<u32> {
+    let Some(after) = after else { return Ok(1) };
+    let ordinal = after.rsplit('.').next().and_then(|ordinal| ordinal.parse().ok());
+    let known = ordinal.filter(|ordinal| (1..=task.responses).contains(ordinal) && task.response_id(*ordinal) == after);
+    let unknown =
+        || Error::new(ErrorCode::UnknownResponse, format!("task {} has given no such response", task.task_id));
+    known.map(|ordinal| ordinal + 1).ok_or_else(unknown)
 }
 
 /// The prompt that a task was admitted with.
@@ -175,10 +158,10 @@ impl Method for CancelTask {
 
     async fn run(self, engine: &Arc<Engine>) -> Result<TaskSnapshot> {
         let id = self.task_id;
-        let session = task_snapshot(engine, &id).await?.summary.session_id;
+        let session = engine.task_record(&id).await?.summary.session_id;
         engine.submit(&session, Command::Cancel(id.clone())).await?;
         let patience = engine.services.limits.interrupt_timeout.saturating_add(STOP_PATIENCE);
-        tokio::time::timeout(patience, wait_for_task(engine, &id, |_| false)).await.unwrap_or_else(|_| {
+        tokio::time::timeout(patience, engine.wait_for_task(&id, |_| false)).await.unwrap_or_else(|_| {
             let message = format!("task {id} has not stopped after {patience:?}; the cancel stays in force");
             Err(Error::new(ErrorCode::CancelFailed, message))
         })

@@ -34,6 +34,8 @@ pub enum TaskState {
     Queued,
     /// The agent works on it.
     Running,
+    /// Its turn has ended, and tasks that it delegated have not.
+    Waiting,
     /// One of its requests waits for an answer.
     AwaitingApproval,
     /// The agent finished it.
@@ -56,7 +58,7 @@ impl SessionState {
 impl TaskState {
     /// Whether the task has ended for good.
     pub fn is_terminal(self) -> bool {
-        !matches!(self, Self::Queued | Self::Running | Self::AwaitingApproval)
+        !matches!(self, Self::Queued | Self::Running | Self::Waiting | Self::AwaitingApproval)
     }
 }
 

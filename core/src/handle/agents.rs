@@ -1,8 +1,10 @@
 //! The agents that a host has, and signing them in.
 
+use std::path::PathBuf;
+
 use super::Api;
 use crate::{
-    api::{ListAgents, ListAuthMethods, LogIn, ParsePermissions},
+    api::{CheckAgent, ListAgents, ListAuthMethods, LogIn, ParsePermissions},
     driver::AuthMethod,
     error::Result,
     model::{AgentSummary, NewSession},
@@ -14,9 +16,15 @@ use crate::{
 pub struct Agents(pub(super) Api);
 
 impl Agents {
-    /// The agents that sessions can be created for. It launches nothing.
-    pub async fn list(&self) -> Result<Vec<AgentSummary>> {
-        self.0.call(ListAgents {}).await
+    /// The agents and definitions that a session in `cwd` can be created for. It runs nothing.
+    pub async fn list(&self, cwd: impl Into<PathBuf>) -> Result<Vec<AgentSummary>> {
+        self.0.call(ListAgents { cwd: cwd.into(), environment: None }).await
+    }
+
+    /// Starts the agent as for that session, gives it no prompt, and leaves nothing behind. Some
+    /// agents show that they are signed out only when they get a prompt.
+    pub async fn check(&self, session: NewSession) -> Result<()> {
+        self.0.call(CheckAgent { session }).await
     }
 
     /// Reads an agent's permissions as a person types them, such as `plan` or `read-only`.

@@ -2,11 +2,10 @@
 
 use super::{Api, Session, Subscription};
 use crate::{
-    api::{CancelTask, GetPrompt, GetTask, ListTasks},
+    api::{CancelTask, GetPrompt, GetTask, ListTasks, NextResponse},
     error::Result,
     id::{SessionId, TaskId},
-    model::{Page, PageRequest, Receipt, TaskSnapshot, TaskSummary},
-    prompt::Prompt,
+    model::{Page, PageRequest, Receipt, Response, TaskDetails, TaskSnapshot, TaskSummary},
 };
 
 /// Finds tasks.
@@ -59,9 +58,23 @@ impl Task {
         self.snapshot_after(None).await
     }
 
-    /// The prompt that it was admitted with.
-    pub async fn prompt(&self) -> Result<Prompt> {
-        self.api.call(GetPrompt { task_id: self.id.clone() }).await
+    /// How it stands, with the prompt that it was admitted with.
+    pub async fn inspect(&self) -> Result<TaskDetails> {
+        let prompt = self.api.call(GetPrompt { task_id: self.id.clone() }).await?;
+        Ok(TaskDetails { snapshot: self.snapshot().await?, prompt })
+    }
+
+    /// Its responses after the one with that id, stored and to come, until it has ended.
+    pub fn responses(&self, after: Option<&str>) -> Subscription<Response> {
+        let task_id = self.id.clone();
+        Subscription::paged(&self.api, after.map(str::to_owned), move |api, after| {
+            let next = NextResponse { task_id: task_id.clone(), after };
+            async move {
+                let response = api.call(next).await?;
+                let cursor = response.as_ref().map(|response| Some(response.response_id.clone()));
+                Ok((response.into_iter().collect(), cursor))
+            }
+        })
     }
 
     /// How it stands now, and again after changes, until it has ended.
@@ -92,7 +105,7 @@ impl Task {
         summary.error.map_or(Ok(text), Err)
     }
 
-    /// Stops it and waits until that is confirmed; an agent that does not obey is relaunched. On a
+    /// Stops it and its descendants, and waits until that is confirmed; an agent that does not obey is relaunched. On a
     /// failed task it releases the queue that the failure holds. An ended task stays as it is.
     pub async fn cancel(&self) -> Result<TaskSnapshot> {
         self.api.call(CancelTask { task_id: self.id.clone() }).await

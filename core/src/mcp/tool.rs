@@ -118,6 +118,10 @@ impl Tool {
         &self.listing.name
     }
 
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.run, &other.run)
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         let is_object = |schema: &JsonObject| schema.get("type").is_some_and(|kind| kind == "object");
         if !crate::id::is_plain_name(self.name(), 64) {

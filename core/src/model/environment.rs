@@ -21,6 +21,10 @@ impl Environment {
     pub fn current() -> Self {
         std::env::vars_os().collect()
     }
+
+    pub(crate) fn get(&self, name: &str) -> Option<&OsString> {
+        self.0.iter().rev().find(|(key, _)| key == name).map(|(_, value)| value)
+    }
 }
 
 impl<K: Into<OsString>, V: Into<OsString>> FromIterator<(K, V)> for Environment {

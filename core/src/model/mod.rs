@@ -5,7 +5,9 @@ mod limits;
 mod page;
 mod session;
 mod task;
+mod team;
 
+pub(crate) use self::team::*;
 pub use self::{environment::*, limits::*, page::*, session::*, task::*};
 
 pub(crate) fn now_ms() -> u64 {

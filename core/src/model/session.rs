@@ -1,6 +1,6 @@
 //! Sessions: how one is asked for, and how it stands.
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -20,7 +20,7 @@ use crate::{
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct NewSession {
-    /// The agent's name.
+    /// The name of an agent or of a definition, whose options then fill in what is not set here.
     pub agent: String,
     /// The working directory: absolute, existing, and apart from the state directory.
     pub cwd: PathBuf,
@@ -38,8 +38,8 @@ pub struct NewSession {
     pub context: Context,
     /// What happens to an item that the agent cannot take. Without one, the core's policy holds.
     pub context_policy: Option<ContextPolicy>,
-    /// How the core answers requests.
-    pub approve: Approve,
+    /// How the core answers requests. Without a policy it asks the host.
+    pub approve: Option<Approve>,
     /// The name of one of the core's auth profiles.
     pub auth_profile: Option<String>,
     /// A tag by which sessions can be listed.
@@ -131,18 +131,48 @@ pub enum Interruption {
     Unconfirmed,
 }
 
-/// An agent that sessions can be created for.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// An agent or a definition that sessions can be created for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct AgentSummary {
-    /// Its name.
+    /// Its name, with `repo:` or `global:` before that of a file.
     pub name: String,
-    /// Its protocol.
+    /// Where it comes from.
+    pub scope: AgentScope,
+    /// What a definition is for.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub description: String,
+    /// The agent that runs it.
+    pub harness: String,
+    /// That agent's protocol.
     pub protocol: String,
     /// The program that it runs, with leading arguments. Empty if each session must name one.
     pub command: Vec<String>,
     /// What it can do, as far as that is known before it runs.
     pub capabilities: Capabilities,
+    /// The definitions that it can delegate to, by key.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub subagents: BTreeMap<String, String>,
+    /// Why a definition cannot be used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Error>,
+}
+
+/// Where an agent's name comes from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum AgentScope {
+    /// An agent with a driver.
+    #[default]
+    Harness,
+    /// A [`Definition`](crate::Definition) of the host.
+    Host,
+    /// A file in the project's `.supermux/agents`.
+    Repo,
+    /// A file in the user's `supermux/agents`.
+    Global,
 }
 
 /// Which sessions to list.
@@ -169,6 +199,15 @@ pub struct SessionSnapshot {
     pub state: SessionState,
     /// Its working directory.
     pub cwd: PathBuf,
+    /// The main checkout of the Git repository that it works in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repository: Option<PathBuf>,
+    /// The definition that it was created from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub definition: Option<String>,
+    /// The session whose agent created it by delegating.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent_session_id: Option<SessionId>,
     /// Its keeper's process id, while there is one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub keeper_pid: Option<u32>,

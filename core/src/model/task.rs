@@ -7,6 +7,7 @@ use crate::{
     error::Error,
     event::{Messaging, Request, SubagentDelivery, TaskState, is_false},
     id::{SessionId, TaskId},
+    prompt::Prompt,
 };
 
 /// How a prompt meets a session that is working.
@@ -43,6 +44,17 @@ pub struct SendOptions {
     pub resume: bool,
     /// The agent's variables, if its keeper no longer holds any. Without them it gets the caller's.
     pub environment: Option<Environment>,
+    #[serde(skip)]
+    pub(crate) lineage: Option<Lineage>,
+}
+
+/// Where a delegated task comes from. It is a stored format.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Lineage {
+    /// Its parent's name for it.
+    pub(crate) ticket: String,
+    /// From the root down to its parent.
+    pub(crate) ancestors: Vec<(SessionId, TaskId)>,
 }
 
 impl SendOptions {
@@ -103,6 +115,9 @@ pub struct TaskSummary {
     pub session_id: SessionId,
     /// Where it stands.
     pub state: TaskState,
+    /// The task that delegated it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent_task_id: Option<TaskId>,
     /// The first line of its prompt, at most 120 characters, without control characters.
     pub title: String,
     /// Its place among its session's tasks, from 1.
@@ -122,6 +137,9 @@ pub struct TaskSummary {
     /// When the core will cancel it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deadline_at: Option<u64>,
+    /// How many responses it has given: one for each turn that completed.
+    #[serde(default)]
+    pub responses: u32,
     /// How many of its tool calls were denied.
     #[serde(default)]
     pub denied: u32,
@@ -136,6 +154,36 @@ pub struct TaskSummary {
     pub error: Option<Error>,
 }
 
+impl TaskSummary {
+    pub(crate) fn response_id(&self, ordinal: u32) -> String {
+        format!("{}.{ordinal}", self.task_id)
+    }
+}
+
+/// The last assistant message of one completed turn. A task that delegates can give several.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Response {
+    /// Its id, which is also the cursor for the responses after it.
+    pub response_id: String,
+    /// The message.
+    pub text: String,
+    /// `Completed` for the final one, else `Waiting`.
+    pub state: TaskState,
+}
+
+/// A task with the prompt that it was admitted with.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TaskDetails {
+    /// How it stands.
+    #[serde(flatten)]
+    pub snapshot: TaskSnapshot,
+    /// The prompt, without later corrections.
+    pub prompt: Prompt,
+}
+
 /// A task as it stood after one commit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -148,12 +196,18 @@ pub struct TaskSnapshot {
     pub revision: u64,
     /// Its session's newest event.
     pub seq: u64,
-    /// The requests that it waits for: its own, or those of the work before it.
+    /// The requests that it waits for: its own, those of the work before it, and its descendants'.
     #[serde(default)]
     pub requests: Vec<Request>,
-    /// Why it cannot go on by itself.
+    /// Why it or a descendant cannot go on by itself.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pause: Option<Pause>,
+    /// The tasks that it has delegated, oldest first; the newest 256 if there are more.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub children: Vec<TaskSummary>,
+    /// The id of its newest response.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub response_id: Option<String>,
     /// Its last assistant message so far.
     pub text: String,
 }

@@ -3,12 +3,15 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{machine::ContextChange, records::HostCall};
+use super::{
+    machine::ContextChange,
+    records::{HostCall, Order},
+};
 use crate::{
     context::Context,
     driver::{Operation, OperationId, Reply},
     event::{Answer, ChangedItem},
-    id::{RequestId, TaskId, TurnId},
+    id::{RequestId, SessionId, TaskId, TurnId},
     model::{Queued, Receipt, SendOptions},
     prompt::Prompt,
     settings::{ConfigurationPatch, Permissions},
@@ -49,6 +52,9 @@ pub(crate) enum Command {
         ok: bool,
         reply: Option<String>,
     },
+    Delegate(Box<Order>),
+    /// Shuts it down if it is idle and was created by that session.
+    Dismiss(SessionId),
     ShutDown,
 }
 
@@ -58,8 +64,9 @@ pub(crate) enum Command {
 pub(crate) enum Outcome {
     Done,
     Admitted(Receipt),
-    /// The turn that was told to stop, if there was one.
-    Interrupting(Option<TurnId>),
+    /// The turn and the task that were told to stop, if there were any.
+    Interrupting(Option<TurnId>, Option<TaskId>),
+    Closing,
     /// The agent has yet to reply.
     Awaiting(OperationId),
     /// The result will be stored under this ticket.

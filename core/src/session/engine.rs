@@ -29,6 +29,7 @@ const RECONCILE_PATIENCE: Duration = Duration::from_secs(5);
 pub(crate) struct Engine {
     pub(crate) services: Arc<Services>,
     runtime: Handle,
+    this: Weak<Self>,
     slots: Mutex<HashMap<SessionId, Weak<Slot>>>,
     closing: tokio::sync::Mutex<()>,
 }
@@ -36,7 +37,13 @@ pub(crate) struct Engine {
 impl Engine {
     pub(crate) fn new(services: Services) -> Arc<Self> {
         let (slots, closing) = Default::default();
-        Arc::new(Self { services: Arc::new(services), runtime: Handle::current(), slots, closing })
+        Arc::new_cyclic(|this| Self {
+            services: Arc::new(services),
+            runtime: Handle::current(),
+            this: this.clone(),
+            slots,
+            closing,
+        })
     }
 
     /// Brings what runs in line with what is stored: reattaches every open session, and ends the
@@ -99,7 +106,9 @@ impl Engine {
 
     pub(crate) async fn submit(&self, id: &SessionId, letter: impl Into<Letter>) -> Result<Outcome> {
         let letter = letter.into();
-        if self.services.cleanup_only && !matches!(letter.job, Job::Command(Command::ShutDown)) {
+        if self.services.cleanup_only
+            && !matches!(letter.job, Job::Command(Command::ShutDown | Command::Cancel(_) | Command::Dismiss(_)))
+        {
             return Err(self.services.state.embedder_refusal());
         }
         self.post(id, letter, Life::Open).await
@@ -141,7 +150,7 @@ impl Engine {
         }
         let slot = slot_in(&mut slots, id);
         if let Some(mailbox) = slot.post(letter, replier) {
-            self.runtime.spawn(supervisor::run(self.services.clone(), slot, mailbox));
+            self.runtime.spawn(supervisor::run(self.services.clone(), self.this.clone(), slot, mailbox));
         }
         Ok(reply)
     }

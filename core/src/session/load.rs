@@ -19,7 +19,13 @@ pub(super) fn load(store: &Reader<'_>, id: &SessionId) -> Result<Option<Stored>>
     let mut runtime: Runtime = store.runtime(id)?.ok_or_else(|| damaged(id, "its runtime"))?;
     rebuild_messages(store, id, &mut runtime.open_messages)?;
     let mut tasks = Vec::new();
-    for task in runtime.turn.iter().flat_map(|turn| &turn.task).chain(&runtime.queue) {
+    for task in runtime
+        .turn
+        .iter()
+        .flat_map(|turn| &turn.task)
+        .chain(runtime.waiting.iter().map(|it| &it.task))
+        .chain(&runtime.queue)
+    {
         tasks.push(store.task(task)?.zip(store.prompt(task)?).ok_or_else(|| damaged(id, "a task"))?);
     }
     let (requests, subagents) = (store.pending_requests(Some(id))?, store.subagents(id)?);

@@ -7,6 +7,7 @@ mod actor;
 mod binding;
 mod command;
 mod engine;
+mod errand;
 mod framing;
 mod furnish;
 mod http;
@@ -15,6 +16,7 @@ mod link;
 mod load;
 mod machine;
 mod observe;
+mod observe_task;
 mod records;
 mod refusals;
 mod services;
@@ -27,11 +29,12 @@ pub(crate) use self::{
     command::{Command, Outcome},
     engine::Engine,
     framing::mend_surrogates,
-    machine::ContextChange,
-    records::{HostCall, RequestRecord, SessionRecord, TaskRecord},
-    refusals::{busy, not_found},
+    machine::{ContextChange, delivery_mark},
+    observe_task::report_of,
+    records::{HostCall, Lineage, Order, RequestRecord, SessionRecord, TaskRecord},
+    refusals::{busy, no_task, not_found},
     services::{Life, Services},
     shared_context::SharedContext,
     slot::{Job, Key, Letter, Slot, lock},
-    workdir::check_workdir,
+    workdir::{check_workdir, repository_of},
 };

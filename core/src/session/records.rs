@@ -9,14 +9,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
 use super::framing::Cursor;
+pub(crate) use crate::model::Lineage;
 use crate::{
     context::{Context, Sealed},
     driver::{Conversation, EnvValue, Operation, OperationId},
     error::Error,
     event::{Answer, ChangedItem, Request, RequestOutcome, TaskState, ToolCategory},
-    id::{TaskId, TurnId},
-    model::{Pause, SessionSnapshot, TaskSummary},
+    id::{SessionId, TaskId, TurnId},
+    model::{Delivery, Pause, SessionSnapshot, TaskSummary},
     prompt::Prompt,
+    store::{Change, to_json},
 };
 
 /// What changes seldom, and what readers are shown.
@@ -28,7 +30,9 @@ pub(crate) struct SessionRecord {
     /// The end of the newest turn, if that completed.
     pub(crate) bookmark: Option<String>,
     pub(crate) allow_state_in_cwd: bool,
-    /// It only serves to sign in, and is neither listed nor kept.
+    /// It serves one call, and is neither listed nor kept.
+    pub(crate) unlisted: bool,
+    /// It only serves to sign in, and opens no conversation.
     pub(crate) auth_only: bool,
     /// It was adopted and not yet launched, so the history that the agent replays is news.
     pub(crate) adopted: bool,
@@ -71,6 +75,11 @@ pub(crate) struct Runtime {
     pub(crate) open_calls: Vec<OpenCall>,
     pub(crate) context_update: Option<PendingUpdate>,
     pub(crate) host_calls: Vec<HostCall>,
+    /// Those of the running task that have not ended, or whose result it has not been given.
+    pub(crate) children: Vec<Child>,
+    pub(crate) waiting: Option<Waiting>,
+    /// Where its tasks have had children. Those that it created are shut down with it.
+    pub(crate) child_sessions: BTreeSet<SessionId>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -122,6 +131,8 @@ pub(crate) struct Turn {
     /// `None` when the agent began it by itself.
     pub(crate) task: Option<TaskId>,
     pub(crate) prompt: PromptStage,
+    /// What is sent in place of the task's own prompt, in its later turns.
+    pub(crate) continuation: Option<Prompt>,
     /// Agents that died before they were given the prompt.
     pub(crate) lost_launches: u8,
     /// Corrections that came before the prompt was sent.
@@ -164,6 +175,38 @@ pub(crate) struct PendingOperation {
     pub(crate) id: OperationId,
     pub(crate) operation: Operation,
     pub(crate) sent: bool,
+}
+
+/// A task whose turn has ended before its children have.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Waiting {
+    pub(crate) task: TaskId,
+    /// How it ends, unless it gets another turn. Only `Completed` allows one.
+    pub(crate) end: End,
+    pub(crate) bookmark: Option<String>,
+    pub(crate) steers: Vec<Prompt>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Child {
+    pub(crate) ticket: String,
+    pub(crate) session: SessionId,
+    /// Until it is admitted as `task`.
+    pub(crate) order: Option<(Order, Lineage)>,
+    pub(crate) task: Option<TaskId>,
+    /// How it looked when it last changed.
+    pub(crate) seen: String,
+    pub(crate) result: Option<String>,
+    pub(crate) cancelled: bool,
+}
+
+/// A prompt for another session, which is first created if `create` says how.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Order {
+    pub(crate) session: SessionId,
+    pub(crate) create: Option<SessionRecord>,
+    pub(crate) prompt: Prompt,
+    pub(crate) delivery: Delivery,
 }
 
 /// A change of the context that is stored and has not reached the agent.
@@ -227,6 +270,19 @@ pub(crate) struct TaskRecord {
     pub(crate) summary: TaskSummary,
     pub(crate) close: bool,
     pub(crate) bookmark: Option<String>,
+    pub(crate) lineage: Option<Lineage>,
+}
+
+impl TaskRecord {
+    pub(super) fn change(&self) -> Change {
+        let TaskSummary { task_id, parent_task_id, state, .. } = &self.summary;
+        Change::Task {
+            id: task_id.clone(),
+            parent: parent_task_id.clone(),
+            open: !state.is_terminal(),
+            json: to_json(self),
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -2,11 +2,15 @@
 
 use crate::{
     error::{Error, ErrorCode},
-    id::SessionId,
+    id::{SessionId, TaskId},
 };
 
 pub(crate) fn not_found(id: &SessionId) -> Error {
     Error::new(ErrorCode::SessionNotFound, format!("there is no session {id}"))
+}
+
+pub(crate) fn no_task(id: &TaskId) -> Error {
+    Error::new(ErrorCode::TaskNotFound, format!("there is no task {:.140}", id.as_str().escape_debug().to_string()))
 }
 
 pub(crate) fn busy(id: &SessionId) -> Error {

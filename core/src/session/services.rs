@@ -15,7 +15,7 @@ use crate::{
     driver::{Agent, Secret},
     error::{Error, ErrorCode, Result},
     id::SessionId,
-    model::{AuthProfile, Limits},
+    model::{AuthProfile, Limits, Team},
     state_dir::{Secrets, StateDir, directory_name},
     store::Store,
 };
@@ -30,6 +30,8 @@ pub(crate) struct Services {
     pub(crate) bridge_program: Option<PathBuf>,
     pub(crate) context: Arc<SharedContext>,
     pub(crate) agents: Vec<Agent>,
+    /// The team of each of the host's definitions.
+    pub(crate) definitions: BTreeMap<String, Team>,
     /// Agents that a host has given single sessions, in place of the one of their name.
     pub(crate) session_agents: Mutex<HashMap<SessionId, Agent>>,
     pub(crate) profiles: BTreeMap<String, AuthProfile>,

@@ -1,11 +1,15 @@
 //! A session's task. There is one way to recover from anything: load the session from the store.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use super::{
     actor::Actor,
     binding::Binding,
     command::{Command, Outcome},
+    engine::Engine,
     load::{load, stored_outcome},
     machine::Machine,
     records::SessionRecord,
@@ -24,8 +28,8 @@ use crate::{
 const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(8);
 
-pub(super) async fn run(services: Arc<Services>, slot: Arc<Slot>, mailbox: Mailbox) {
-    let mut supervisor = Supervisor { services: services.clone(), slot, mailbox };
+pub(super) async fn run(services: Arc<Services>, engine: Weak<Engine>, slot: Arc<Slot>, mailbox: Mailbox) {
+    let mut supervisor = Supervisor { services: services.clone(), engine, slot, mailbox };
     tokio::select! {
         biased;
         () = services.closed() => {}
@@ -34,6 +38,7 @@ pub(super) async fn run(services: Arc<Services>, slot: Arc<Slot>, mailbox: Mailb
 }
 
 struct Supervisor {
+    engine: Weak<Engine>,
     services: Arc<Services>,
     slot: Arc<Slot>,
     mailbox: Mailbox,
@@ -135,7 +140,8 @@ impl Supervisor {
         let Some(stored) = self.services.store.read(move |store| load(store, &id)).await? else { return Ok(None) };
         let snapshot = &stored.record.snapshot;
         let needs_agent = match command {
-            Some(Command::ShutDown) => false,
+            _ if self.services.cleanup_only => false,
+            Some(Command::ShutDown | Command::Dismiss(_)) => false,
             None | Some(Command::Attach | Command::Cancel(_) | Command::SetMetadata(_)) => snapshot.state.is_open(),
             Some(_) => true,
         };
@@ -156,7 +162,7 @@ impl Supervisor {
     }
 
     async fn serve(&mut self, machine: Machine, first: Option<(Letter, Replier)>) -> Result<()> {
-        let mut actor = Actor::new(self.services.clone(), self.slot.clone(), machine);
+        let mut actor = Actor::new(self.services.clone(), self.engine.clone(), self.slot.clone(), machine);
         // Boxed, so that a session that is only being looked up does not carry the whole loop.
         let Err(error) = Box::pin(actor.run(first, &mut self.mailbox)).await else { return Ok(()) };
         let (closers, others) = actor.into_waiting();

@@ -49,7 +49,14 @@ pub(crate) enum Change {
     },
     Task {
         id: TaskId,
+        parent: Option<TaskId>,
+        open: bool,
         json: String,
+    },
+    /// Keeps the task's answer as it is now.
+    Response {
+        task: TaskId,
+        ordinal: u32,
     },
     Prompt {
         task: TaskId,
@@ -115,10 +122,16 @@ impl Change {
             Self::EffectsDone { through } => {
                 run(db, "DELETE FROM effects WHERE session = ? AND number <= ?", params![session, through])
             }
-            Self::Task { id, json } => run(
+            Self::Task { id, parent, open, json } => run(
                 db,
-                "INSERT INTO tasks (id, session, json) VALUES (?, ?, ?) ON CONFLICT (id) DO UPDATE SET json = excluded.json",
-                params![id.as_str(), session, json],
+                "INSERT INTO tasks (id, session, parent, open, json) VALUES (?, ?, ?, ?, ?)
+                 ON CONFLICT (id) DO UPDATE SET open = excluded.open, json = excluded.json",
+                params![id.as_str(), session, parent.as_ref().map(TaskId::as_str), open, json],
+            ),
+            Self::Response { task, ordinal } => run(
+                db,
+                "INSERT INTO responses (task, ordinal, text) SELECT task, ?, text FROM answers WHERE task = ?",
+                params![ordinal, task.as_str()],
             ),
             Self::Prompt { task, json } => {
                 run(db, "INSERT INTO prompts (task, json) VALUES (?, ?)", params![task.as_str(), json])
@@ -182,7 +195,7 @@ fn drop_oldest(db: &Connection, session: &str, excess: u64, keep_from: u64) -> R
 }
 
 fn forget(db: &Connection, session: &str) -> Result<()> {
-    for table in ["prompts", "answers"] {
+    for table in ["prompts", "answers", "responses"] {
         db.execute(&format!("DELETE FROM {table} WHERE task IN (SELECT id FROM tasks WHERE session = ?)"), [session])?;
     }
     for table in ["runtimes", "events", "effects", "tasks", "requests", "subagents", "receipts"] {

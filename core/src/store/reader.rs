@@ -12,6 +12,11 @@ use crate::{
 /// Reads stop after the row that passes this size.
 const PAGE_BYTES: usize = 1 << 20;
 
+/// The open tasks below task `?1`.
+const BELOW: &str = "WITH RECURSIVE below (json, id, session) AS (
+    SELECT json, id, session FROM tasks WHERE parent = ?1 AND open
+    UNION ALL SELECT t.json, t.id, t.session FROM below JOIN tasks t ON t.parent = below.id AND t.open)";
+
 /// One consistent state of the store. Rows come back as whatever type the caller stored.
 pub(crate) struct Reader<'a>(pub(super) &'a Connection);
 
@@ -86,6 +91,28 @@ impl Reader<'_> {
         };
         let parameters = params![span.after, span.through, span.limit, session.map(SessionId::as_str)];
         self.rows(sql, parameters, |row| Ok((row.get(1)?, json(row)?)))
+    }
+
+    /// The newest 256, oldest first.
+    pub(crate) fn children<T: DeserializeOwned>(&self, task: &TaskId) -> Result<Vec<T>> {
+        let sql =
+            "SELECT json FROM (SELECT json, key FROM tasks WHERE parent = ? ORDER BY key DESC LIMIT 256) ORDER BY key";
+        self.rows(sql, [task.as_str()], json)
+    }
+
+    pub(crate) fn open_descendants<T: DeserializeOwned>(&self, task: &TaskId) -> Result<Vec<T>> {
+        self.rows(&format!("{BELOW} SELECT json FROM below"), [task.as_str()], json)
+    }
+
+    /// The pending requests of the sessions in which the task's descendants run or wait.
+    pub(crate) fn requests_below<T: DeserializeOwned>(&self, task: &TaskId) -> Result<Vec<T>> {
+        let sql = "SELECT json FROM requests WHERE pending AND session IN (SELECT session FROM below) ORDER BY key";
+        self.rows(&format!("{BELOW} {sql}"), [task.as_str()], json)
+    }
+
+    pub(crate) fn response(&self, task: &TaskId, ordinal: u32) -> Result<String> {
+        let sql = "SELECT text FROM responses WHERE task = ? AND ordinal = ?";
+        Ok(self.rows(sql, params![task.as_str(), ordinal], |row| Ok(row.get(0)?))?.pop().unwrap_or_default())
     }
 
     pub(crate) fn prompt<T: DeserializeOwned>(&self, task: &TaskId) -> Result<Option<T>> {

@@ -30,10 +30,14 @@ const MIGRATIONS: &[&str] = &["
     CREATE TABLE effects (session TEXT NOT NULL, number INTEGER NOT NULL, json TEXT NOT NULL, UNIQUE (session, number));
 
     CREATE TABLE tasks (
-        key INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, session TEXT NOT NULL, json TEXT NOT NULL);
+        key INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, session TEXT NOT NULL,
+        parent TEXT, open INTEGER NOT NULL, json TEXT NOT NULL);
     CREATE INDEX tasks_by_session ON tasks (session, key);
+    CREATE INDEX tasks_by_parent ON tasks (parent, key) WHERE parent IS NOT NULL;
     CREATE TABLE prompts (task TEXT PRIMARY KEY, json TEXT NOT NULL);
     CREATE TABLE answers (task TEXT PRIMARY KEY, text TEXT NOT NULL);
+    -- Those before the last, which is the answer.
+    CREATE TABLE responses (task TEXT NOT NULL, ordinal INTEGER NOT NULL, text TEXT NOT NULL, UNIQUE (task, ordinal));
 
     CREATE TABLE requests (
         key INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, session TEXT NOT NULL,

@@ -1,14 +1,20 @@
 //! The I/O of one session: take an input, commit what follows from it, and only then act.
 
+mod errands;
 mod keeper;
 mod letters;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Weak},
+    time::Duration,
+};
 
 use tokio::{task::JoinSet, time::Instant};
 
+use self::errands::Errands;
 use super::{
     command::Outcome,
+    engine::Engine,
     http, launch,
     link::Link,
     machine::{Machine, Need, Transaction},
@@ -34,6 +40,7 @@ pub(super) struct Actor {
     environment: Option<Environment>,
     /// Each response with its launch and tag.
     http: JoinSet<(u64, String, Result<HttpResponse, String>)>,
+    errands: Errands,
 
     /// The caller whose letter is being handled, and the receipt to store for it.
     caller: Option<Replier>,
@@ -45,7 +52,7 @@ pub(super) struct Actor {
 }
 
 impl Actor {
-    pub(super) fn new(services: Arc<Services>, slot: Arc<Slot>, machine: Machine) -> Self {
+    pub(super) fn new(services: Arc<Services>, engine: Weak<Engine>, slot: Arc<Slot>, machine: Machine) -> Self {
         Self {
             services,
             slot,
@@ -54,6 +61,7 @@ impl Actor {
             acked: 0,
             environment: None,
             http: JoinSet::new(),
+            errands: Errands::new(engine),
             caller: None,
             receipt: None,
             awaiting: Vec::new(),
@@ -69,6 +77,7 @@ impl Actor {
         self.attach().await?;
         self.slot.status.send_replace(Status::Attended);
         if let Some(letter) = first {
+            self.run_errands();
             while self.machine.is_closing() {
                 self.next_input(mailbox).await?;
                 self.commit().await?;
@@ -79,7 +88,11 @@ impl Actor {
         }
         loop {
             self.proceed().await?;
-            if self.link.is_none() && self.environment.is_none() && self.machine.next_wake().is_none() {
+            if self.link.is_none()
+                && self.environment.is_none()
+                && self.machine.next_wake().is_none()
+                && self.errands.is_empty()
+            {
                 return self.retire().await;
             }
             if let Some((letter, replier)) = self.next_input(mailbox).await? {
@@ -95,7 +108,11 @@ impl Actor {
     async fn next_input(&mut self, mailbox: &mut Mailbox) -> Result<Option<(Letter, Replier)>> {
         let closing = self.machine.is_closing();
         self.closing_since = closing.then(|| self.closing_since.unwrap_or_else(Instant::now));
-        let patience = self.shutdown_step() * 2 + self.services.limits.keeper_timeout;
+        let limits = &self.services.limits;
+        // A child is first cancelled and then shut down, and may not obey either.
+        let for_children =
+            if self.errands.is_empty() { Duration::ZERO } else { limits.interrupt_timeout + limits.keeper_timeout };
+        let patience = self.shutdown_step() * 2 + limits.keeper_timeout + for_children;
         let wake = match self.closing_since {
             Some(since) => Some(patience.saturating_sub(since.elapsed())),
             None => self.machine.next_wake().map(|due| Duration::from_millis(due.saturating_sub(now_ms()))),
@@ -112,6 +129,7 @@ impl Actor {
                 Some(records) => records.iter().for_each(|record| self.machine.apply(record)),
                 None => self.link_ended().await?,
             },
+            Some(report) = self.errands.next_report() => self.machine.report(report, now_ms()),
             Some(Ok((launch, tag, response))) = self.http.join_next() => {
                 self.machine.http_response(launch, &tag, response.as_ref().map_err(String::as_str), now_ms());
             }
@@ -130,7 +148,8 @@ impl Actor {
             if self.machine.is_closed() {
                 self.environment = None;
             }
-            self.machine.set_has_environment(self.environment.is_some());
+            // A core that only cleans up launches nothing.
+            self.machine.set_has_environment(self.environment.is_some() && !self.services.cleanup_only);
             self.machine.advance(now_ms());
             match (self.machine.need(), &self.environment) {
                 (Some(Need::Keeper), Some(environment)) => match self.start_keeper(environment.clone()).await {
@@ -168,6 +187,7 @@ impl Actor {
         }
 
         self.send_effects(effects);
+        self.run_errands();
         if let (Some(link), Some(ack)) = (&mut self.link, ack.filter(|ack| *ack > self.acked)) {
             link.ack(ack);
             self.acked = ack;

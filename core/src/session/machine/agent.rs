@@ -135,11 +135,12 @@ impl Machine {
         self.runtime.restarts = 0;
         self.fail_operations(&error, |_| true);
         self.stop_agent();
+        self.abandon_children(&End::failed(error.clone()));
         self.end_turn(End::failed(error));
         if self.runtime.queue.is_empty() {
             self.end_keeper();
         } else {
-            self.hold_queue(PauseReason::TaskFailed, self.active_task().cloned());
+            self.hold_queue(PauseReason::TaskFailed, self.current_task().cloned());
         }
     }
 

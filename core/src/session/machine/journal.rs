@@ -113,6 +113,7 @@ impl Machine {
             && turn.prompt == PromptStage::InFlight(number)
         {
             turn.prompt = PromptStage::Written;
+            turn.continuation = None;
         }
     }
 

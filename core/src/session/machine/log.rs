@@ -208,6 +208,7 @@ impl Machine {
     }
 
     fn follow_call(&mut self, speaker: Option<&str>, call: &ToolCall) {
+        self.note_deliveries(call.output.as_deref().unwrap_or_default());
         let open = &mut self.runtime.open_calls;
         open.retain(|open| open.call_id != call.call_id);
         if !call.status.is_terminal() && open.len() < MAX_OPEN {

@@ -5,6 +5,7 @@
 //! away and loaded again, exactly as after a crash.
 
 mod agent;
+mod children;
 mod context;
 mod host_calls;
 mod journal;
@@ -23,6 +24,7 @@ use serde_json::Value;
 
 pub(crate) use self::{
     agent::{Need, Prepared},
+    children::delivery_mark,
     context::ContextChange,
     transaction::Transaction,
 };
@@ -146,10 +148,13 @@ impl Machine {
             Command::ChangeContext(change) => self.change_context(*change)?,
             Command::ToolsChanged { server, item } => self.tools_changed(&server, item),
             Command::HostCallBegan { call, attempt } => self.host_call_began(call, attempt)?,
-            Command::HostCallEnded { call_id, ok, reply: _ } => {
+            Command::HostCallEnded { call_id, ok, reply } => {
+                self.note_deliveries(&reply.unwrap_or_default());
                 self.end_host_calls(ok, |call| call.call_id == call_id);
                 Outcome::Done
             }
+            Command::Delegate(order) => self.delegate(*order)?,
+            Command::Dismiss(parent) => self.dismiss(&parent),
             Command::ShutDown => self.shut_down(),
         };
         // Whoever is told that a command was taken may rely on it, also after a power cut.
@@ -197,7 +202,7 @@ impl Machine {
 
     /// It is being shut down, and takes no command until that is done.
     pub(crate) fn is_closing(&self) -> bool {
-        self.runtime.wish == Wish::Stop && self.runtime.keeper.is_some()
+        self.runtime.wish == Wish::Stop && !self.is_closed()
     }
 
     pub(crate) fn is_stored(&self) -> bool {
@@ -205,7 +210,8 @@ impl Machine {
     }
 
     pub(crate) fn is_closed(&self) -> bool {
-        self.runtime.wish == Wish::Stop && self.runtime.keeper.is_none()
+        let Runtime { wish, keeper, children, child_sessions, .. } = &self.runtime;
+        *wish == Wish::Stop && keeper.is_none() && children.is_empty() && child_sessions.is_empty()
     }
 
     fn set_metadata(&mut self, metadata: Value) -> Outcome {
@@ -232,7 +238,7 @@ impl Machine {
     }
 
     fn is_idle(&self) -> bool {
-        self.runtime.turn.is_none() && self.runtime.queue.is_empty()
+        self.runtime.turn.is_none() && self.runtime.waiting.is_none() && self.runtime.queue.is_empty()
     }
 
     /// The agent reads what is written to it.

@@ -28,7 +28,7 @@ impl Machine {
         match delivery {
             Delivery::Reject if !self.is_idle() => return Err(self.busy()),
             Delivery::Reject => delivery = Delivery::Queue,
-            Delivery::Steer if self.record.snapshot.capabilities.steer => {
+            Delivery::Steer if self.record.snapshot.capabilities.steer || self.runtime.waiting.is_some() => {
                 let task = self.steerable_task()?;
                 self.steer(prompt);
                 return Ok(self.receipt(task, options.delivery, delivery));
@@ -50,6 +50,9 @@ impl Machine {
     }
 
     fn steerable_task(&self) -> Result<TaskId> {
+        if let Some(waiting) = self.runtime.waiting.as_ref().filter(|_| !self.is_task_ending()) {
+            return self.require_room(waiting.steers.len()).map(|()| waiting.task.clone());
+        }
         let turn = self.open_turn().filter(|turn| turn.stop.is_none());
         self.require_room(turn.map_or(0, |turn| turn.early_steers.len()))?;
         turn.and_then(|turn| turn.task.clone()).ok_or_else(|| {
@@ -73,6 +76,12 @@ impl Machine {
             task_id: id.clone(),
             session_id: self.record.snapshot.session_id.clone(),
             state: TaskState::Queued,
+            parent_task_id: options
+                .lineage
+                .as_ref()
+                .and_then(|lineage| lineage.ancestors.last())
+                .map(|(_, task)| task.clone()),
+            responses: 0,
             title: title(&prompt.text()),
             ordinal: self.runtime.admitted,
             after_seq: self.log.seq(),
@@ -87,7 +96,10 @@ impl Machine {
             error: None,
         };
         self.next.changes.push(Change::Prompt { task: id.clone(), json: to_json(&prompt) });
-        self.tasks.insert(id.clone(), (TaskRecord { summary, close: options.close, bookmark: None }, prompt));
+        self.tasks.insert(
+            id.clone(),
+            (TaskRecord { summary, close: options.close, bookmark: None, lineage: options.lineage.clone() }, prompt),
+        );
         self.changed_tasks.insert(id.clone());
         self.record.snapshot.newest_task_id = Some(id.clone());
         self.emit_for_task(&id, &Body::MessageAccepted);
@@ -119,9 +131,10 @@ impl Machine {
         self.emit_for_task(id, &Body::MessageCompleted { status: end.state, error: end.error.clone() });
         task.bookmark = bookmark;
         let summary = &mut task.summary;
+        summary.responses += u32::from(end.state == TaskState::Completed);
         (summary.state, summary.stop_reason, summary.error) = (end.state, end.stop_reason, end.error);
         (summary.updated_at, summary.finished_at, summary.stop_unconfirmed) = (self.now, Some(self.now), false);
-        self.next.changes.push(Change::Task { id: id.clone(), json: to_json(&task) });
+        self.next.changes.push(task.change());
         self.next.revised = true;
         if task.close && self.runtime.wish == Wish::Run {
             self.shut_down();
@@ -130,7 +143,7 @@ impl Machine {
 
     pub(super) fn cancel(&mut self, id: &TaskId, why: &str) -> Outcome {
         let end = End::stopped(TaskState::Cancelled, why);
-        if self.active_task() == Some(id) {
+        if self.current_task() == Some(id) {
             self.stop_turn(end, true);
         } else if let Some(index) = self.runtime.queue.iter().position(|queued| queued == id) {
             self.runtime.queue.remove(index);
@@ -150,9 +163,9 @@ impl Machine {
         }
         // An interrupt of a turn without a task has no task to cancel afterwards, so it is forced.
         let force = self.open_turn().is_some_and(|turn| turn.task.is_none());
-        let turn = self.runtime.turn.as_ref().map(|turn| turn.id.clone());
+        let (turn, task) = (self.runtime.turn.as_ref().map(|turn| turn.id.clone()), self.current_task().cloned());
         self.stop_turn(End::stopped(TaskState::Interrupted, "the task was interrupted"), force);
-        Ok(Outcome::Interrupting(turn))
+        Ok(Outcome::Interrupting(turn, task))
     }
 
     pub(super) fn clear_queue(&mut self, why: &str) -> Outcome {

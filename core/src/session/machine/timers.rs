@@ -9,7 +9,7 @@ use crate::{
     error::{Error, ErrorCode},
     id::{RequestId, TaskId, TurnId},
     model::millis,
-    session::records::Phase,
+    session::records::{Phase, Turn},
 };
 
 /// Signing in waits for a person.
@@ -64,14 +64,14 @@ impl Machine {
                 self.requests.iter().map(|pending| (Timer::Answer(pending.request.id.clone()), after(deadline))),
             );
         }
-        let ending = self
-            .runtime
-            .turn
-            .as_ref()
-            .filter(|turn| turn.end.is_some() || turn.stop.as_ref().is_some_and(|stop| stop.force));
-        for (id, (task, _)) in
-            self.tasks.iter().filter(|(id, _)| ending.is_none_or(|turn| turn.task.as_ref() != Some(id)))
-        {
+        let is_forced = |turn: &Turn| turn.end.is_some() || turn.stop.as_ref().is_some_and(|stop| stop.force);
+        let waits_to_end = self.runtime.waiting.is_some() && self.is_task_ending();
+        let ending = if waits_to_end {
+            self.current_task()
+        } else {
+            self.runtime.turn.as_ref().filter(|turn| is_forced(turn)).and_then(|turn| turn.task.as_ref())
+        };
+        for (id, (task, _)) in self.tasks.iter().filter(|(id, _)| ending != Some(id)) {
             wanted.extend(task.summary.deadline_at.map(|due| (Timer::Deadline(id.clone()), due)));
         }
         wanted

@@ -38,7 +38,7 @@ impl Machine {
         let mut next = std::mem::take(&mut self.next);
         for id in std::mem::take(&mut self.changed_tasks) {
             if let Some((task, _)) = self.tasks.get(&id) {
-                next.changes.push(Change::Task { id, json: to_json(task) });
+                next.changes.push(task.change());
                 next.revised = true;
             }
         }
@@ -53,7 +53,7 @@ impl Machine {
             let snapshot = &mut self.record.snapshot;
             snapshot.revision += 1;
             snapshot.updated_at = self.now;
-            let (agent, group, listed) = (snapshot.agent.clone(), snapshot.group.clone(), !self.record.auth_only);
+            let (agent, group, listed) = (snapshot.agent.clone(), snapshot.group.clone(), !self.record.unlisted);
             next.changes.push(Change::Session { open, listed, agent, group, json: to_json(&self.record) });
             record = Some(self.record.clone());
         }
@@ -86,7 +86,7 @@ impl Machine {
     }
 
     fn refresh_snapshot(&mut self) {
-        let (state, pause) = (self.state(), self.pause());
+        let (state, pause, task) = (self.state(), self.pause(), self.current_task().cloned());
         let conversation = &mut self.record.conversation;
         if conversation.saved {
             conversation.fork_of = None;
@@ -97,7 +97,7 @@ impl Machine {
         }
         snapshot.agent_session_id.clone_from(&conversation.id);
         snapshot.turn_id = self.runtime.turn.as_ref().map(|turn| turn.id.clone());
-        snapshot.active_task_id = self.runtime.turn.as_ref().and_then(|turn| turn.task.clone());
+        snapshot.active_task_id = task;
         snapshot.queued = self.runtime.queue.iter().cloned().collect();
         snapshot.pending_requests = self.requests.len();
         snapshot.pause = pause;

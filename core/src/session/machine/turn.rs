@@ -37,28 +37,35 @@ impl Machine {
     }
 
     pub(super) fn begin_next_task(&mut self) {
-        if self.runtime.turn.is_some() || self.runtime.hold.is_some() || !self.has_environment {
+        if self.runtime.turn.is_some() || !self.has_environment {
             return;
         }
-        let Some(id) = self.runtime.queue.pop_front() else { return };
-        let Some((_, prompt)) = self.tasks.get(&id) else { return };
-        let message = user_message(prompt);
-        self.begin_turn(Some(id.clone()));
+        let (id, continuation) = match &self.runtime.waiting {
+            Some(_) => self.take_continuation().unzip(),
+            None if self.runtime.hold.is_none() => (self.runtime.queue.pop_front(), None),
+            None => return,
+        };
+        let Some((id, (_, prompt))) = id.and_then(|id| self.tasks.get(&id).map(|task| (id, task))) else { return };
+        let (message, is_first) = (user_message(continuation.as_ref().unwrap_or(prompt)), continuation.is_none());
+        self.begin_turn(Some(id.clone()), continuation);
         self.update_task(&id, |task, now| {
             task.state = TaskState::Running;
-            task.dispatched_at = Some(now);
+            task.dispatched_at.get_or_insert(now);
         });
-        self.emit(None, &Body::MessageStarted);
+        if is_first {
+            self.emit(None, &Body::MessageStarted);
+        }
         self.emit(None, &message);
     }
 
-    fn begin_turn(&mut self, task: Option<TaskId>) {
+    fn begin_turn(&mut self, task: Option<TaskId>, continuation: Option<Prompt>) {
         // Text that trailed the last turn is no part of this one.
         self.end_message(None);
         self.runtime.turn = Some(Turn {
             id: TurnId::random(),
             prompt: if task.is_some() { PromptStage::Unsent } else { PromptStage::Written },
             task,
+            continuation,
             lost_launches: 0,
             early_steers: Vec::new(),
             bookmark: None,
@@ -72,7 +79,7 @@ impl Machine {
     pub(super) fn follow_activities(&mut self) {
         let active = !self.runtime.process.activities.is_empty();
         match &self.runtime.turn {
-            None if active && self.is_listening() => self.begin_turn(None),
+            None if active && self.is_listening() => self.begin_turn(None, None),
             Some(turn) if !active && turn.task.is_none() => self.end_turn(End::completed(None)),
             _ => {}
         }
@@ -85,7 +92,7 @@ impl Machine {
         if self.is_changing_settings() || self.needs_staging() {
             return;
         }
-        let prompt = prompt.clone();
+        let prompt = unsent.and_then(|turn| turn.continuation.as_ref()).unwrap_or(prompt).clone();
         self.end_message(None);
         self.set_prompt_stage(PromptStage::Written);
         let before = self.next.effects.len();
@@ -101,6 +108,9 @@ impl Machine {
     }
 
     pub(super) fn steer(&mut self, prompt: Prompt) {
+        if let Some(waiting) = &mut self.runtime.waiting {
+            return waiting.steers.push(prompt);
+        }
         self.emit(None, &user_message(&prompt));
         match &mut self.runtime.turn {
             Some(turn) if turn.prompt == PromptStage::Unsent => turn.early_steers.push(prompt),
@@ -123,6 +133,7 @@ impl Machine {
     /// Tells the agent to end its turn, which will then count as `end`. With `force`, an agent that
     /// does not is stopped.
     pub(super) fn stop_turn(&mut self, end: End, force: bool) {
+        self.abandon_children(&end);
         let Some(turn) = self.runtime.turn.as_mut().filter(|turn| turn.end.is_none()) else { return };
         match &mut turn.stop {
             Some(stop) if force => {
@@ -178,7 +189,7 @@ impl Machine {
         turn.end = Some(turn.stop.take().map_or(end, |stop| stop.end));
         let closes = turn.task.as_ref().and_then(|task| self.tasks.get(task)).is_some_and(|(task, _)| task.close);
         self.close_requests(RequestOutcome::Cancelled, |request| request.subagent_id.is_none());
-        if closes {
+        if closes && self.runtime.children.is_empty() {
             self.end_keeper();
         }
     }
@@ -187,6 +198,11 @@ impl Machine {
     /// that a result also means that nothing of it is left running.
     pub(super) fn settle(&mut self) {
         self.answer_driver();
+        self.publish_end();
+        self.finish_waiting_task();
+    }
+
+    fn publish_end(&mut self) {
         let Some(end) = self.runtime.turn.as_ref().and_then(|turn| turn.end.as_ref()) else { return };
         if self.runtime.phase == Phase::Stopping || self.is_closing() {
             return;
@@ -207,7 +223,7 @@ impl Machine {
             if end.state == TaskState::Failed {
                 self.hold_queue(PauseReason::TaskFailed, Some(id.clone()));
             }
-            self.finish_task(&id, end, turn.bookmark);
+            self.conclude(id, end, turn.bookmark);
         }
         self.follow_activities();
     }

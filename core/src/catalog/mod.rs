@@ -1,0 +1,157 @@
+//! Finds agent definitions by name: the host's own, the project's and the user's. It blocks, and
+//! runs nothing.
+
+mod file;
+
+use std::{
+    collections::BTreeMap,
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+use crate::{
+    error::{Error, ErrorCode, Result},
+    model::{AgentScope, AgentSummary, Environment, Member, NewSession, Team},
+    session::Services,
+};
+
+const MAX_MEMBERS: usize = 256;
+
+pub(crate) struct Catalog<'a> {
+    services: &'a Services,
+    /// Each file under its qualified name.
+    files: BTreeMap<String, Source>,
+}
+
+struct Source {
+    scope: AgentScope,
+    path: PathBuf,
+    /// What the file's relative paths start from.
+    base: PathBuf,
+}
+
+impl<'a> Catalog<'a> {
+    /// As a caller in `cwd` with that environment sees it.
+    pub(crate) fn new(services: &'a Services, cwd: &Path, environment: &Environment) -> Result<Self> {
+        let mut catalog = Self { services, files: BTreeMap::new() };
+        let is_project = |folder: &&Path| folder.join(".supermux/agents").is_dir() || folder.join(".git").exists();
+        if let Some(project) = cwd.ancestors().filter(|folder| folder.is_absolute()).find(is_project) {
+            catalog.add_folder(AgentScope::Repo, &project.join(".supermux/agents"), project)?;
+        }
+        let folder = |name| environment.get(name).map(PathBuf::from).filter(|path| path.is_absolute());
+        if let Some(config) = folder("XDG_CONFIG_HOME").or_else(|| Some(folder("HOME")?.join(".config"))) {
+            let agents = config.join("supermux/agents");
+            catalog.add_folder(AgentScope::Global, &agents, &agents)?;
+        }
+        Ok(catalog)
+    }
+
+    fn add_folder(&mut self, scope: AgentScope, folder: &Path, base: &Path) -> Result<()> {
+        let entries = match fs::read_dir(folder) {
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+                return Ok(());
+            }
+            entries => entries.map_err(|error| invalid(format!("{folder:?} cannot be read: {error}")))?,
+        };
+        for path in entries.flatten().map(|entry| entry.path()) {
+            let is_toml = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
+            // Editors keep hidden copies beside a file.
+            let name = path.file_stem().and_then(|stem| stem.to_str()).filter(|name| is_toml && !name.starts_with('.'));
+            let Some(name) =
+                name.map(|name| format!("{}:{name}", if scope == AgentScope::Repo { "repo" } else { "global" }))
+            else {
+                continue;
+            };
+            if let Some(twin) = self.files.insert(name, Source { scope, path: path.clone(), base: base.to_owned() }) {
+                return Err(invalid(format!("{path:?} and {:?} have the same name", twin.path)));
+            }
+        }
+        Ok(())
+    }
+
+    /// A definition that cannot be used is listed with the reason.
+    pub(crate) fn list(&self) -> Vec<AgentSummary> {
+        let harnesses = self.services.agents.iter().map(|agent| (agent.name(), AgentScope::Harness));
+        let of_host = self.services.definitions.keys().map(|name| (name.as_str(), AgentScope::Host));
+        let of_files = self.files.iter().map(|(name, source)| (name.as_str(), source.scope));
+        let summary = |(name, scope): (&str, AgentScope)| {
+            let mut summary = AgentSummary { name: name.to_owned(), scope, ..AgentSummary::default() };
+            summary.error = self.describe(&mut summary).err();
+            summary
+        };
+        harnesses.chain(of_host).chain(of_files).map(summary).collect()
+    }
+
+    fn describe(&self, summary: &mut AgentSummary) -> Result<()> {
+        let (name, mut team) = self.team(&summary.name)?;
+        let Member { description, session, subagents } = team.remove(&name).unwrap_or_default();
+        let agent = self.services.agent(&session.agent)?;
+        summary.command = session.command.unwrap_or_else(|| agent.command.clone());
+        summary.protocol = agent.description.protocol.to_owned();
+        summary.capabilities = agent.capabilities().clone();
+        (summary.harness, summary.description, summary.subagents) = (session.agent, description, subagents);
+        Ok(())
+    }
+
+    /// The qualified name of what `reference` stands for, and its team.
+    pub(crate) fn team(&self, reference: &str) -> Result<(String, Team)> {
+        let (name, mut team) = (self.qualified(reference)?, Team::new());
+        self.gather(&name, &mut team, &mut Vec::new())?;
+        Ok((name, team))
+    }
+
+    fn qualified(&self, reference: &str) -> Result<String> {
+        let is_the_hosts = self.services.agent(reference).is_ok() || self.services.definitions.contains_key(reference);
+        if is_the_hosts || self.files.contains_key(reference) {
+            return Ok(reference.to_owned());
+        }
+        let is_its = |name: &&String| name.split_once(':').is_some_and(|(_, bare)| bare == reference);
+        match &self.files.keys().filter(is_its).collect::<Vec<_>>()[..] {
+            [name] => Ok((*name).clone()),
+            [first, second, ..] => Err(Error::new(
+                ErrorCode::AmbiguousAgent,
+                format!("{reference:?} could be {first} or {second}; name one of those"),
+            )),
+            [] => {
+                let own = self.services.agents.iter().map(|agent| agent.name());
+                let known: Vec<_> =
+                    own.chain(self.services.definitions.keys().chain(self.files.keys()).map(String::as_str)).collect();
+                let message =
+                    format!("there is no agent {:.140}; there are: {}", format!("{reference:?}"), known.join(", "));
+                Err(Error::new(ErrorCode::UnknownAgent, message))
+            }
+        }
+    }
+
+    /// `path` holds the definitions that led here.
+    fn gather(&self, name: &str, team: &mut Team, path: &mut Vec<String>) -> Result<()> {
+        if path.iter().any(|earlier| earlier == name) {
+            return Err(invalid(format!("the definitions form a cycle: {} → {name}", path.join(" → "))));
+        }
+        if team.len() + path.len() >= MAX_MEMBERS {
+            return Err(invalid(format!("a team has at most {MAX_MEMBERS} members")));
+        }
+        if team.contains_key(name) {
+            return Ok(());
+        }
+        if let Some(whole) = self.services.definitions.get(name) {
+            team.extend(whole.clone());
+            return Ok(());
+        }
+        let member = match self.files.get(name) {
+            Some(source) => {
+                file::read(&source.path, &source.base, self.services, |reference| self.qualified(reference))?
+            }
+            None => Member { session: NewSession::new(name, ""), ..Member::default() },
+        };
+        path.push(name.to_owned());
+        member.subagents.values().try_for_each(|child| self.gather(child, team, path))?;
+        path.pop();
+        team.insert(name.to_owned(), member);
+        Ok(())
+    }
+}
+
+pub(crate) fn invalid(message: impl Into<String>) -> Error {
+    Error::new(ErrorCode::InvalidDefinition, message)
+}

@@ -1,0 +1,41 @@
+//! An agent definition with all that it can delegate to, as plain data. It is a stored format.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::NewSession;
+
+/// Members by name. A session keeps the team that it was created with, and hands it to its children.
+pub(crate) type Team = BTreeMap<String, Member>;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Member {
+    pub(crate) description: String,
+    /// What its sessions are like. An empty `cwd` leaves that to the caller.
+    pub(crate) session: NewSession,
+    /// The name of each member that it can delegate to, by the key that its model uses.
+    pub(crate) subagents: BTreeMap<String, String>,
+}
+
+impl Member {
+    /// The session that a caller gets who asks for this member. What the caller sets comes first.
+    pub(crate) fn session_for(&self, wanted: NewSession) -> NewSession {
+        let own = self.session.clone();
+        NewSession {
+            agent: own.agent,
+            cwd: if own.cwd.as_os_str().is_empty() { wanted.cwd } else { own.cwd },
+            command: wanted.command.or(own.command),
+            configuration: wanted.configuration.or(&own.configuration),
+            permissions: wanted.permissions.or(own.permissions),
+            context: own.context.followed_by(&wanted.context),
+            context_policy: wanted.context_policy.or(own.context_policy),
+            approve: wanted.approve.or(own.approve),
+            auth_profile: wanted.auth_profile.or(own.auth_profile),
+            group: wanted.group.or(own.group),
+            metadata: if wanted.metadata.is_null() { own.metadata } else { wanted.metadata },
+            allow_state_in_cwd: wanted.allow_state_in_cwd || own.allow_state_in_cwd,
+            ..wanted
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! What the `agent_*` tools do, and who may do what.
+//!
+//! A call can be run again after a crash. Those that start work are keyed by the call's id, and
+//! repeating the others changes nothing.
+
+use std::{path::PathBuf, sync::Arc, time::Duration};
+
+use serde_json::{Value, json};
+
+use crate::{
+    api::{CancelTask, GetRequest, Method, Respond, child_record, next_response},
+    error::{Error, ErrorCode, Result},
+    event::Answer,
+    id::{RequestId, SessionId, TaskId},
+    mcp::Call,
+    model::{Delivery, Receipt, TaskSnapshot},
+    prompt::Prompt,
+    session::{Command, Engine, Key, Letter, Lineage, Order, SessionRecord, delivery_mark, report_of},
+};
+
+/// Agents give up on an MCP call after a minute, and a reply after that would reach nobody.
+const WAIT: Duration = Duration::from_secs(50);
+
+pub(super) struct Caller {
+    pub(super) engine: Arc<Engine>,
+    pub(super) call: Call,
+}
+
+impl Caller {
+    pub(super) async fn run(self, key: &str, prompt: String, cwd: Option<PathBuf>) -> Result<Value> {
+        let parent = self.engine.record(&self.call.session_id).await?;
+        let order = child_record(&self.engine, &parent, key, cwd)
+            .and_then(|child| order(child.snapshot.session_id.clone(), Some(child), prompt, Delivery::Queue));
+        let receipt = self.delegate(order).await?;
+        let state = self.engine.task(&receipt.task_id).await?.summary.state;
+        Ok(json!({"taskId": receipt.task_id, "sessionId": receipt.session_id, "state": state}))
+    }
+
+    pub(super) async fn send(self, session: SessionId, prompt: String, delivery: Delivery) -> Result<Value> {
+        Ok(json!(self.delegate(order(session, None, prompt, delivery)).await?))
+    }
+
+    /// The order is committed in the caller's own session, which then sees to it whoever dies.
+    async fn delegate(&self, order: Result<Order>) -> Result<Receipt> {
+        let (engine, id) = (&self.engine, &self.call.session_id);
+        let key = Some(Key { name: format!("order {}", self.call.call_id), digest: String::new() });
+        let outcome = match engine.stored_outcome(id, key.as_ref()).await? {
+            Some(outcome) => outcome?,
+            None => engine.submit(id, Letter::from(Command::Delegate(Box::new(order?))).with_key(key)).await?,
+        };
+        engine.redeemed(id, outcome).await
+    }
+
+    pub(super) async fn wait(self, id: TaskId, after: Option<String>) -> Result<Value> {
+        let task = self.outside_own_line(&id).await?;
+        let next = next_response(&task.summary, after.as_deref())?;
+        let needs_caller =
+            |task: &TaskSnapshot| task.summary.responses >= next || !task.requests.is_empty() || task.pause.is_some();
+        let task = match tokio::time::timeout(WAIT, self.engine.wait_for_task(&id, needs_caller)).await {
+            Ok(task) => task?,
+            Err(_) => self.engine.task(&id).await?,
+        };
+        let mut reply = json!({"taskId": id, "sessionId": task.summary.session_id, "state": task.summary.state});
+        reply["type"] = if task.summary.state.is_terminal() {
+            return self.final_report(&task).await;
+        } else if !task.requests.is_empty() {
+            reply["requests"] = json!(task.requests);
+            "approval_required".into()
+        } else if task.summary.responses >= next {
+            let response = self.engine.response(&task.summary, next).await?;
+            (reply["responseId"], reply["text"]) = (response.response_id.into(), response.text.into());
+            "response".into()
+        } else if let Some(pause) = task.pause {
+            reply["pause"] = json!(pause);
+            "paused".into()
+        } else {
+            "running".into()
+        };
+        Ok(reply)
+    }
+
+    pub(super) async fn status(self, id: TaskId) -> Result<Value> {
+        let task = self.engine.task(&id).await?;
+        let mut reply = report_of(&task);
+        (reply["requests"], reply["children"], reply["pause"]) =
+            (json!(task.requests), json!(task.children), json!(task.pause));
+        Ok(reply)
+    }
+
+    pub(super) async fn queue(self, id: SessionId) -> Result<Value> {
+        let session = self.engine.snapshot(&id).await?;
+        let mut tasks = Vec::new();
+        for task in session.active_task_id.iter().chain(&session.queued) {
+            tasks.push(self.engine.task_record(task).await?.summary);
+        }
+        let queued = tasks.split_off(usize::from(session.active_task_id.is_some()));
+        Ok(
+            json!({"sessionId": id, "state": session.state, "pause": session.pause, "active": tasks.first(), "queued": queued}),
+        )
+    }
+
+    pub(super) async fn cancel(self, id: TaskId) -> Result<Value> {
+        self.outside_own_line(&id).await?;
+        self.final_report(&CancelTask { task_id: id }.run(&self.engine).await?).await
+    }
+
+    pub(super) async fn respond(self, id: RequestId, answer: Answer) -> Result<Value> {
+        let request = GetRequest { request_id: id.clone() }.run(&self.engine).await?;
+        let lineage = self.lineage(request.task_id.as_ref()).await?;
+        if !lineage.is_some_and(|lineage| lineage.ancestors.iter().any(|(session, _)| *session == self.call.session_id))
+        {
+            return Err(Error::new(
+                ErrorCode::InvalidParent,
+                format!("request {id} is not of a task that this session delegated"),
+            ));
+        }
+        Respond { request_id: id.clone(), answer }.run(&self.engine).await?;
+        Ok(json!({"requestId": id, "answered": true}))
+    }
+
+    /// Only the task's own parent gets the mark, by which its session knows that it has the result.
+    async fn final_report(&self, task: &TaskSnapshot) -> Result<Value> {
+        let mut reply = report_of(task);
+        reply["type"] = "terminal".into();
+        let lineage = self.lineage(Some(&task.summary.task_id)).await?;
+        if let Some(lineage) =
+            lineage.filter(|it| it.ancestors.last().is_some_and(|(parent, _)| *parent == self.call.session_id))
+        {
+            reply["delivery"] = delivery_mark(&lineage.ticket).into();
+        }
+        Ok(reply)
+    }
+
+    /// An open task of the caller's session, or of one that waits for it, cannot end before this call.
+    async fn outside_own_line(&self, id: &TaskId) -> Result<TaskSnapshot> {
+        let task = self.engine.task(id).await?;
+        let own = self.engine.snapshot(&self.call.session_id).await?;
+        let ancestors =
+            self.lineage(own.active_task_id.as_ref()).await?.map(|lineage| lineage.ancestors).unwrap_or_default();
+        let mut line = ancestors.iter().map(|(session, _)| session).chain([&own.session_id]);
+        if !task.summary.state.is_terminal() && line.any(|session| *session == task.summary.session_id) {
+            return Err(Error::new(
+                ErrorCode::InvalidParent,
+                format!("task {id} is of this session, or of one that waits for it"),
+            ));
+        }
+        Ok(task)
+    }
+
+    async fn lineage(&self, task: Option<&TaskId>) -> Result<Option<Lineage>> {
+        match task {
+            Some(task) => Ok(self.engine.task_record(task).await?.lineage),
+            None => Ok(None),
+        }
+    }
+}
+
+fn order(session: SessionId, create: Option<SessionRecord>, prompt: String, delivery: Delivery) -> Result<Order> {
+    let prompt = Prompt::from(prompt);
+    prompt.check().map(|()| Order { session, create, prompt, delivery })
+}
