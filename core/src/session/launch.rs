@@ -32,7 +32,7 @@ pub(super) fn prepare(
     blocking(move || {
         let cwd = check_workdir(&setup.cwd, services.state.path(), record.allow_state_in_cwd)?;
         let mut command = record.snapshot.command.clone().unwrap_or_else(|| binding.agent.command.clone());
-        if command.is_empty() {
+        if command.is_empty() && binding.agent.link.is_none() {
             return Err(Error::invalid_input(format!("the agent {} needs a command", binding.agent.name())));
         }
         for (name, value) in overrides(&binding, &environment) {

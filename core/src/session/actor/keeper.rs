@@ -35,6 +35,11 @@ impl Actor {
             keeper.sweep(self.shutdown_step()).await?;
         }
         if position.is_some() {
+            if self.machine.binding().agent.link.is_some() {
+                // It runs in this process, so its environment cannot be lost.
+                self.machine.set_has_environment(true);
+                self.environment.get_or_insert_with(Environment::current);
+            }
             self.machine.keeper_gone(whole, now_ms());
             // Before a new keeper wipes the journal that this was read from.
             self.commit().await?;

@@ -55,7 +55,9 @@ impl Machine {
         self.runtime.keeper = None;
         self.record.snapshot.keeper_pid = None;
         if self.runtime.phase != Phase::Down {
-            self.agent_ended("the agent's keeper died", whole, false);
+            let linked = self.binding.agent.link.is_some();
+            let how = if linked { "the agent ended with its host" } else { "the agent's keeper died" };
+            self.agent_ended(how, whole, false);
         }
         self.effects_done(self.runtime.last_effect);
         self.next.effects.clear();
