@@ -1,6 +1,11 @@
 //! Prepares a launch, and fills in what was not stored with it.
 
-use std::{collections::BTreeMap, ffi::OsString, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    ffi::OsString,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+};
 
 use secrecy::ExposeSecret;
 use supermux_keeper as keeper;
@@ -10,6 +15,7 @@ use super::{
     furnish::furnish,
     machine::{Machine, Prepared},
     records::{Action, Effect, Start},
+    refusals::driver_panicked,
     services::Services,
     workdir::check_workdir,
 };
@@ -50,7 +56,8 @@ pub(super) fn prepare(
             args: Vec::new(),
             variables: Vec::new(),
         };
-        let driver = binding.agent.driver.clone().prepare(&mut launch)?;
+        let prepare = AssertUnwindSafe(|| binding.agent.driver.clone().prepare(&mut launch));
+        let driver = catch_unwind(prepare).map_err(|_| driver_panicked())??;
         let Launch { args, variables, .. } = launch;
         command.extend(args.into_iter().chain(binding.profile.into_iter().flat_map(|profile| profile.args)));
         let start = Start { command, cwd, variables: variables.into_iter().collect() };

@@ -1,4 +1,4 @@
-//! The errors about whether a session is there.
+//! The errors that several parts of a session raise.
 
 use crate::{
     error::{Error, ErrorCode},
@@ -15,6 +15,10 @@ pub(crate) fn no_task(id: &TaskId) -> Error {
 
 pub(crate) fn busy(id: &SessionId) -> Error {
     Error::new(ErrorCode::SessionBusy, format!("session {id} is not idle"))
+}
+
+pub(super) fn driver_panicked() -> Error {
+    Error::new(ErrorCode::AgentError, "the agent's driver panicked")
 }
 
 pub(super) fn exists(id: &SessionId) -> Error {

@@ -1,11 +1,16 @@
 //! Runs the driver, and carries out what it decided.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use super::Machine;
 use crate::{
     driver::{Input, Output, Step, TurnEnd},
     error::{Error, ErrorCode},
     event::{RequestOutcome, TaskState},
-    session::records::{Action, End, Phase, PromptStage},
+    session::{
+        records::{Action, End, Phase, PromptStage},
+        refusals::driver_panicked,
+    },
 };
 
 impl Machine {
@@ -34,7 +39,11 @@ impl Machine {
             subagents: &self.subagents,
             outputs: &mut outputs,
         };
-        driver.handle(input, &mut step);
+        // A frame that is never got past would be replayed for ever, even by a shutdown.
+        if catch_unwind(AssertUnwindSafe(|| driver.handle(input, &mut step))).is_err() {
+            self.driver = None;
+            return self.fail(driver_panicked());
+        }
 
         let frame = if let Input::Frame(frame) = input { Some(frame) } else { None };
         let first_event = self.log.seq();
