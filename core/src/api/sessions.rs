@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Method, paging};
 use crate::{
     error::{Error, ErrorCode, Result},
     id::SessionId,
     model::{CloseMode, Page, PageRequest, SessionFilter, SessionSnapshot},
-    session::{Command, Engine, Job, SessionRecord},
+    session::{Command, Engine, Job},
     store::to_json,
 };
 
@@ -55,7 +55,7 @@ impl Method for ListSessions {
         let Self { filter, page } = self;
         let read = engine.services.store.read(move |store| {
             paging::read(store, "sessions", &to_json(&filter), &page, |span| {
-                store.sessions::<SessionRecord>(filter.agent.as_deref(), filter.group.as_deref(), span)
+                store.sessions(filter.agent.as_deref(), filter.group.as_deref(), span, Listed::damaged)
             })
         });
         let Page { items, next_cursor } = read.await?;
@@ -63,6 +63,22 @@ impl Method for ListSessions {
             items: items.into_iter().map(|(record, seq)| engine.overlay(record.snapshot, seq)).collect(),
             next_cursor,
         })
+    }
+}
+
+/// The part of a session's record that a list shows.
+#[derive(Deserialize)]
+struct Listed {
+    snapshot: SessionSnapshot,
+}
+
+impl Listed {
+    fn damaged(id: String, agent: String, error: Error) -> Result<Self> {
+        let known = json!({
+            "sessionId": id, "agent": agent, "state": "failed", "error": error, "cwd": "", "protocol": "",
+            "capabilities": {}, "createdAt": 0, "updatedAt": 0, "revision": 0, "seq": 0,
+        });
+        serde_json::from_value(known).map(|snapshot| Self { snapshot }).map_err(|_| error)
     }
 }
 

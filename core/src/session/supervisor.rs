@@ -89,6 +89,12 @@ impl Supervisor {
         match self.open(letter).await {
             Ok(Opened::Answered(outcome)) => drop(replier.send(outcome)),
             Ok(Opened::Machine(machine, letter)) => return self.serve(*machine, Some((letter, replier))).await,
+            // Nothing can be recorded about it, so all there is to do is to end what runs.
+            Err(error) if shuts_down && error.code == ErrorCode::InvalidSessionRecord => {
+                let removed = self.services.remove_keeper(&directory_name(&self.slot.id)).await;
+                let _ = replier.send(removed.map(|()| Outcome::Done));
+                return Err(error);
+            }
             Err(mut error) => {
                 if shuts_down {
                     error = stop_anyway(&self.services, &self.slot.id, error).await;
@@ -183,8 +189,12 @@ impl Supervisor {
 
     async fn forget(&self) -> Result<Outcome> {
         let (id, store) = (&self.slot.id, &self.services.store);
-        let record = self.record().await?.ok_or_else(|| not_found(id))?;
-        if record.snapshot.state.is_open() {
+        let wanted = id.clone();
+        let is_open = match store.read(move |store| load(store, &wanted)).await {
+            Err(error) if error.code == ErrorCode::InvalidSessionRecord => self.services.existing_keeper(id)?.is_some(),
+            stored => stored?.ok_or_else(|| not_found(id))?.record.snapshot.state.is_open(),
+        };
+        if is_open {
             return Err(still_open(id));
         }
         self.remove_remains().await?;

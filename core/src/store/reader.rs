@@ -35,19 +35,24 @@ impl Reader<'_> {
         Ok(self.rows(sql, [id.as_str()], |row| Ok((json(row)?, row.get(1)?)))?.pop())
     }
 
-    /// Each session with its newest `seq`, under its key.
+    /// Each session with its newest `seq`, under its key. One that cannot be read hides no other:
+    /// `damaged` makes something to show of its id, its agent and the error.
     pub(crate) fn sessions<T: DeserializeOwned>(
         &self,
         agent: Option<&str>,
         group: Option<&str>,
         span: Span,
+        damaged: impl Fn(String, String, Error) -> Result<T>,
     ) -> Result<Vec<(u64, (T, u64))>> {
         self.rows(
-            "SELECT sessions.json, seq, key FROM sessions JOIN runtimes ON session = id
+            "SELECT sessions.json, seq, key, id, agent FROM sessions JOIN runtimes ON session = id
              WHERE key > ?1 AND key <= ?2 AND listed AND (?3 IS NULL OR agent = ?3) AND (?4 IS NULL OR grouped = ?4)
              ORDER BY key LIMIT ?5",
             params![span.after, span.through, agent, group, span.limit],
-            |row| Ok((row.get(2)?, (json(row)?, row.get(1)?))),
+            |row| {
+                let session = json(row).or_else(|error| damaged(row.get(3)?, row.get(4)?, error))?;
+                Ok((row.get(2)?, (session, row.get(1)?)))
+            },
         )
     }
 
