@@ -14,9 +14,6 @@ use crate::{
     store::to_json,
 };
 
-/// What a cancel allows, after the interrupt timeout, for stopping an agent that did not obey.
-const STOP_PATIENCE: Duration = Duration::from_secs(30);
-
 /// Admits a prompt.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -160,7 +157,12 @@ impl Method for CancelTask {
         let id = self.task_id;
         let session = engine.task_record(&id).await?.summary.session_id;
         engine.submit(&session, Command::Cancel(id.clone())).await?;
-        let patience = engine.services.limits.interrupt_timeout.saturating_add(STOP_PATIENCE);
+        let (services, agent) = (&engine.services, engine.snapshot(&session).await?.agent);
+        let step =
+            services.bind(&session, &agent, None).map_or(Duration::ZERO, |it| it.agent.description.shutdown_step);
+        // An agent that does not obey is stopped, in two steps.
+        let waits = [services.limits.interrupt_timeout, step, step, services.limits.keeper_timeout];
+        let patience = waits.into_iter().fold(Duration::ZERO, Duration::saturating_add);
         tokio::time::timeout(patience, engine.wait_for_task(&id, |_| false)).await.unwrap_or_else(|_| {
             let message = format!("task {id} has not stopped after {patience:?}; the cancel stays in force");
             Err(Error::new(ErrorCode::CancelFailed, message))
