@@ -135,13 +135,14 @@ impl Server {
     async fn attend(self, stream: UnixStream, interest: Interest) {
         let (reader, mut writer) = stream.into_split();
         let mut lines = FramedRead::new(reader, LinesCodec::new_with_max_length(MAX_HELLO_BYTES));
-        let Ok(Some(Ok(hello))) = tokio::time::timeout(HELLO_TIMEOUT, lines.next()).await else { return };
+        let Ok(Some(hello)) = tokio::time::timeout(HELLO_TIMEOUT, lines.next()).await else { return };
         // A client that came too late for this host is to find the next.
         let mut life = self.engine.services.life.subscribe();
         if !life.wait_for(|life| *life != Life::Closing).await.is_ok_and(|life| *life == Life::Open) {
             return;
         }
-        let (id, greeting) = match Request::parse(&hello) {
+        let unreadable = |_| Error::invalid_input("the first request must be one line of UTF-8, of at most 4 KiB");
+        let (id, greeting) = match hello.as_deref().map_err(unreadable).and_then(Request::parse) {
             Ok(request) => (request.id, self.greet(&request)),
             Err(error) => (None, Err(error)),
         };
