@@ -13,6 +13,7 @@ mod embed;
 mod error;
 pub mod event;
 mod handle;
+mod host;
 mod id;
 pub mod mcp;
 mod model;
@@ -31,6 +32,7 @@ pub use self::{
     embed::{Core, CoreBuilder, Runner, dispatch},
     error::*,
     handle::*,
+    host::{Host, HostHandle, HostProvider, Registration},
     id::*,
     model::*,
     prompt::*,

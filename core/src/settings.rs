@@ -86,6 +86,15 @@ impl ConfigurationPatch {
         self.with(ConfigurationKey::ServiceTier, value)
     }
 
+    /// Sets what `configuration` names, if it names anything.
+    pub(crate) fn setting(configuration: &Configuration) -> Option<Self> {
+        let Configuration { model, reasoning_effort, service_tier } = configuration;
+        let all = Self::default().model(model.as_deref()).reasoning_effort(reasoning_effort.as_deref());
+        let mut patch = all.service_tier(service_tier.as_deref());
+        patch.0.retain(|_, value| value.is_some());
+        (!patch.0.is_empty()).then_some(patch)
+    }
+
     fn with(mut self, key: ConfigurationKey, value: Option<&str>) -> Self {
         self.0.insert(key, value.map(str::to_owned));
         self

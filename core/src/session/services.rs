@@ -53,7 +53,8 @@ impl Services {
     pub(crate) fn agent(&self, name: &str) -> Result<&Agent> {
         self.agents.iter().find(|agent| agent.name() == name).ok_or_else(|| {
             let known = self.agents.iter().map(Agent::name).collect::<Vec<_>>().join(", ");
-            Error::new(ErrorCode::UnknownAgent, format!("this host has no agent {name:?}; it has: {known}"))
+            let hint = if known.is_empty() { "none is registered".into() } else { format!("it has: {known}") };
+            Error::new(ErrorCode::UnknownAgent, format!("this host has no agent {name:?}; {hint}"))
         })
     }
 
