@@ -66,6 +66,7 @@ impl Local {
                 self.launch = effect.launch;
                 self.pipe = Some(tokio::io::split(ours));
                 self.agent.spawn((self.open)(theirs));
+                self.record(Entry::Started { pid: 0 });
             }
             Action::Write(bytes) if self.pipe.is_some() => self.unwritten.extend_from_slice(bytes),
             Action::Write(_) => {}

@@ -114,6 +114,8 @@ pub(crate) struct Process {
     /// The driver's state, after its version.
     pub(crate) driver: Option<(u32, Box<RawValue>)>,
     pub(crate) fingerprint: String,
+    /// The journal does not show it running yet. A driver with no handshake is ready before that.
+    pub(crate) unseen: bool,
     /// The fingerprint of its context, which can change while it runs.
     pub(crate) context: String,
     /// The saved conversation that the handshake must come back with.

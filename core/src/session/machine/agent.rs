@@ -66,6 +66,7 @@ impl Machine {
         self.runtime.phase = Phase::Starting;
         self.runtime.process = Process {
             fingerprint: self.fingerprint.clone(),
+            unseen: true,
             context: self.context_fingerprint.clone(),
             resumes: conversation.id.clone().filter(|_| conversation.saved),
             ..Process::default()

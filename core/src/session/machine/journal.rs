@@ -85,7 +85,10 @@ impl Machine {
         match &record.entry {
             Entry::Applied { number } => self.effect_applied(*number),
             _ if record.launch != self.runtime.launch || self.runtime.phase == Phase::Down => {}
-            Entry::Started { pid } => self.record.snapshot.agent_pid = Some(*pid).filter(|pid| *pid != 0),
+            Entry::Started { pid } => {
+                self.runtime.process.unseen = false;
+                self.record.snapshot.agent_pid = Some(*pid).filter(|pid| *pid != 0);
+            }
             Entry::Stdout(bytes) => {
                 for line in self.framer.split(cursor, record.seq, bytes, self.limits.max_frame_bytes) {
                     match line {
@@ -172,7 +175,7 @@ impl Machine {
         let command = self.record.snapshot.command.as_ref().unwrap_or(&self.binding.agent.command);
         let program = command.first().map_or("", String::as_str);
         let message = format!("{program:?} could not be started: {cause}; install it, or name its command");
-        if self.runtime.phase == Phase::Starting {
+        if self.is_listening() {
             self.fail(Error::new(ErrorCode::AgentNotInstalled, message.clone()));
         }
         self.agent_ended(&message, true, false);

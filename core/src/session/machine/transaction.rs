@@ -116,6 +116,7 @@ impl Machine {
             Wish::Stop => SessionState::Closed,
             Wish::Run if !self.requests.is_empty() => SessionState::Waiting,
             Wish::Run if launching || self.runtime.phase == Phase::Starting => SessionState::Starting,
+            Wish::Run if self.runtime.phase == Phase::Ready && self.runtime.process.unseen => SessionState::Starting,
             Wish::Run if self.pause().is_some() => SessionState::Paused,
             Wish::Run if self.is_idle() => SessionState::Idle,
             Wish::Run => SessionState::Running,
