@@ -89,7 +89,7 @@ impl Deref for Core {
 
 impl Drop for Core {
     fn drop(&mut self) {
-        drop(self.engine.abandon());
+        self.engine.core_dropped();
     }
 }
 

@@ -59,6 +59,8 @@ impl Calls {
                     Some(Err(_)) => return writer.write_all(wire::response(None, Err(&wire::oversized())).as_bytes()).await,
                 },
                 Some(finished) = self.running.join_next() => match finished {
+                    // The client asks the next host.
+                    _ if self.engine.was_dropped() => return Ok(()),
                     Ok(Finished { id: Some(id), result, closed_host }) => {
                         self.by_id.remove(id.get());
                         writer.write_all(wire::response(Some(&id), result.as_deref()).as_bytes()).await?;

@@ -2,7 +2,10 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    sync::{Arc, Mutex, Weak},
+    sync::{
+        Arc, Mutex, Weak,
+        atomic::{AtomicBool, Ordering},
+    },
     time::Duration,
 };
 
@@ -32,17 +35,20 @@ pub(crate) struct Engine {
     this: Weak<Self>,
     slots: Mutex<HashMap<SessionId, Weak<Slot>>>,
     closing: tokio::sync::Mutex<()>,
+    /// Its core was dropped while open, which clients are to take for a crash.
+    dropped: AtomicBool,
 }
 
 impl Engine {
     pub(crate) fn new(services: Services) -> Arc<Self> {
-        let (slots, closing) = Default::default();
+        let (slots, closing, dropped) = Default::default();
         Arc::new_cyclic(|this| Self {
             services: Arc::new(services),
             runtime: Handle::current(),
             this: this.clone(),
             slots,
             closing,
+            dropped,
         })
     }
 
@@ -205,8 +211,17 @@ impl Engine {
         retracted
     }
 
+    pub(crate) fn core_dropped(&self) {
+        self.dropped.store(*self.services.life.borrow() != Life::Closed, Ordering::SeqCst);
+        drop(self.abandon());
+    }
+
+    pub(crate) fn was_dropped(&self) -> bool {
+        self.dropped.load(Ordering::SeqCst)
+    }
+
     /// Lets go of everything at once, as a kill would. The future ends when the lock is released.
-    pub(crate) fn abandon(&self) -> impl Future<Output = ()> + use<> {
+    fn abandon(&self) -> impl Future<Output = ()> + use<> {
         self.services.life.send_replace(Life::Closed);
         self.services.store.close()
     }
