@@ -1,5 +1,6 @@
 //! End-to-end tests that need only Rust: real processes and sockets, fake agents.
 
+mod api;
 mod cli;
 mod fakes;
 mod harness;

@@ -106,3 +106,25 @@ impl Writer {
         self.reserve_missing = made.is_err().then(Instant::now);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::{Change, schema};
+
+    #[test]
+    fn only_an_urgent_commit_spends_the_reserve_of_a_full_store() {
+        let temporary = tempfile::tempdir().unwrap();
+        let directory = PrivateDir::open_root(temporary.path()).unwrap();
+        let mut writer = Writer::new(schema::open(&directory).unwrap(), directory.clone(), u64::MAX);
+        let mut write = |pages: u32, urgent| {
+            writer.connection.pragma_update(None, "max_page_count", pages).unwrap();
+            let changes = vec![Change::Effect { number: 1, json: "x".repeat(1 << 20) }];
+            let outcome = writer.write_alone(&Commit { session: "s".parse().unwrap(), changes, synced: false, urgent });
+            (outcome.map_err(|error| error.code), directory.path().join(RESERVE).exists())
+        };
+        assert_eq!(write(1, false), (Err(ErrorCode::StorageFull), true));
+        assert_eq!(write(1, true), (Err(ErrorCode::StorageFull), false));
+        assert_eq!(write(1000, false).0, Ok(()));
+    }
+}

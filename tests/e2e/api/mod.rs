@@ -1,0 +1,47 @@
+//! The library's API, on fake agents.
+
+/// Runs each `async fn(&mut Rig)` twice: on a core, and on a client of a core that serves.
+macro_rules! embedded_and_connected {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            #[test]
+            fn embedded() {
+                crate::api::rig::run(crate::api::rig::Via::Core, super::$test);
+            }
+
+            #[test]
+            fn connected() {
+                crate::api::rig::run(crate::api::rig::Via::Client, super::$test);
+            }
+        }
+    )*};
+}
+
+/// Runs each `async fn(&mut Rig)` once, where it makes no difference who calls.
+macro_rules! once {
+    ($($test:ident),* $(,)?) => {$(
+        mod $test {
+            #[test]
+            fn once() {
+                crate::api::rig::run(crate::api::rig::Via::Client, super::$test);
+            }
+        }
+    )*};
+}
+
+mod autonomy;
+mod conversations;
+mod docs;
+mod events;
+mod examples;
+mod failures;
+mod host;
+mod puppet;
+mod queue;
+mod requests;
+mod restarts;
+mod rig;
+mod sessions;
+mod socket;
+mod state;
+mod stopping;
