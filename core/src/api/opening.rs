@@ -104,7 +104,8 @@ impl Method for AdoptSession {
             if !record.snapshot.capabilities.resume {
                 return Err(Error::unsupported("take up a conversation"));
             }
-            let conversation = Conversation { id: Some(self.agent_session_id), saved: true, fork_of: None };
+            let (id, lacks_instructions) = (Some(self.agent_session_id), record.instructions.is_some());
+            let conversation = Conversation { id, saved: true, fork_of: None, lacks_instructions };
             Ok(SessionRecord { conversation, adopted: true, ..record })
         });
         Creation { id: id.clone(), record, key, environment: None }.submit(engine, Command::Attach).await?;
@@ -195,7 +196,7 @@ async fn forked_record(
     let team = files.iter().find(|file| team.as_ref() == Some(&file.name)).cloned();
     let mut fork = SessionRecord { instructions, ..record_as_given(engine, id, like_source, team)? };
     fork.snapshot.definition = snapshot.definition;
-    fork.conversation.fork_of = fork_of;
+    (fork.conversation.fork_of, fork.conversation.lacks_instructions) = (fork_of, conversation.lacks_instructions);
     files.retain(|file| fork.sealed_names().any(|name| name == file.name));
     fork.unsaved.extend(files);
     Ok(fork)

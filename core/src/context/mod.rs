@@ -19,6 +19,8 @@ use crate::error::{Error, ErrorCode, Result};
 
 /// The host server through which an agent delegates to its team.
 pub(crate) const TEAM_SERVER: &str = "supermux";
+/// What the names of its tools begin with.
+pub(crate) const TEAM_TOOL_PREFIX: &str = "agent_";
 
 const MAX_INSTRUCTION_BYTES: usize = 256 << 10;
 const MAX_ITEMS: usize = 256;

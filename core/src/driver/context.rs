@@ -20,6 +20,12 @@ pub struct AgentContext {
     pub mcp_servers: Vec<McpCommand>,
 }
 
+impl AgentContext {
+    pub(crate) fn trusted_servers(&self) -> Vec<String> {
+        self.mcp_servers.iter().filter(|server| server.trusted).map(|server| server.name.clone()).collect()
+    }
+}
+
 /// How the agent starts one MCP server.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

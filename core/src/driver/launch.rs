@@ -130,6 +130,10 @@ pub struct Conversation {
     /// Where it is to be copied from, until it is saved.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fork_of: Option<ForkPoint>,
+    /// It has had turns without the session's instructions, as an adopted one has. A driver that
+    /// gives them only to a new conversation makes up for that, and clears this.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_instructions: bool,
 }
 
 /// The source of a fork.

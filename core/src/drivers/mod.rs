@@ -4,6 +4,7 @@ mod acp;
 mod antigravity;
 mod claude;
 mod codex;
+mod context;
 mod json;
 mod query;
 #[cfg(test)]

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
+    context::Given,
     handshake::Offer,
     settings::{Job, Settings},
     subagents::Subagents,
@@ -15,7 +16,7 @@ use super::{
     wire::{self, Chunk, Outcome},
 };
 use crate::{
-    driver::{Input, Operation, OperationId, Reply, Step},
+    driver::{Input, Launch, Operation, OperationId, Reply, Step},
     error::Error,
 };
 
@@ -36,6 +37,7 @@ pub(super) struct Shared {
     /// Our requests that have no reply yet.
     calls: BTreeMap<u64, Call>,
     pub(super) offer: Offer,
+    pub(super) given: Given,
     /// The conversation's id, once it is known.
     pub(super) session: Option<String>,
     /// The updates that come now are history.
@@ -88,8 +90,8 @@ pub(super) struct Client<'a, 'step> {
 
 #[expect(private_bounds, reason = "the type is public only because a driver's state must be")]
 impl<V: Vendor> State<V> {
-    pub(super) fn new(vendor: V) -> Self {
-        Self { shared: Shared::default(), vendor }
+    pub(super) fn new(vendor: V, profile: &Profile, launch: &mut Launch<'_>) -> Self {
+        Self { shared: Shared { given: Given::new(profile, launch), ..Shared::default() }, vendor }
     }
 
     pub(super) fn handle(&mut self, profile: &'static Profile, input: Input<'_>, step: &mut Step<'_>) {

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     client::{Call, Client},
+    context::Instructed,
     failure,
     vendor::{Seen, Vendor},
     wire::{self, Outcome},
@@ -114,7 +115,13 @@ impl Client<'_, '_> {
 
     fn create(&mut self, vendor: &mut dyn Vendor) {
         let Some(source) = self.step.conversation().fork_of.clone() else {
-            return self.call(Call::New, "session/new", json!({"cwd": self.cwd(), "mcpServers": []}));
+            let mut params = json!({"cwd": self.cwd(), "mcpServers": self.state.given.servers()});
+            if let Instructed::ByMeta(key) = self.profile.instructed
+                && let Some(text) = self.state.given.instructions.take(self.step)
+            {
+                params["_meta"] = json!({key: text});
+            }
+            return self.call(Call::New, "session/new", params);
         };
         if vendor.fork(self, &source) == Seen::Handled {
             return;
@@ -161,7 +168,7 @@ impl Client<'_, '_> {
     }
 
     pub(super) fn session_params(&self, id: &str) -> Value {
-        json!({"sessionId": id, "cwd": self.cwd(), "mcpServers": []})
+        json!({"sessionId": id, "cwd": self.cwd(), "mcpServers": self.state.given.servers()})
     }
 
     pub(super) fn loaded(&mut self, vendor: &mut dyn Vendor, outcome: Outcome<'_>) {
@@ -194,6 +201,10 @@ impl Client<'_, '_> {
     fn opened(&mut self, vendor: &mut dyn Vendor, result: &Value, restored: bool) {
         self.state.replaying = false;
         self.state.tools.clear();
+        // One that was made and never prompted has them all the same.
+        if matches!(self.profile.instructed, Instructed::ByMeta(_)) && !self.step.conversation().lacks_instructions {
+            self.state.given.instructions.take(self.step);
+        }
         self.step.conversation().id.clone_from(&self.state.session);
         self.learn_settings(result);
         if vendor.opened(self, result) == Seen::Passed {

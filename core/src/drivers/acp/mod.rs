@@ -1,6 +1,7 @@
 //! The Agent Client Protocol: one client, and a [`Vendor`](vendor::Vendor) for each agent that bends it.
 
 mod client;
+mod context;
 mod failure;
 mod handshake;
 mod policy;

@@ -36,7 +36,7 @@ pub(super) struct OpenCall {
     status: ToolStatus,
     /// Its title came from its input, and beats the agent's own.
     titled: bool,
-    mcp: Option<(String, String)>,
+    pub(super) mcp: Option<(String, String)>,
     /// Its `mcp-tool` or `web-search` event was emitted.
     detailed: bool,
     /// A digest of its newest event.

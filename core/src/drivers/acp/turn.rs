@@ -51,7 +51,12 @@ impl Client<'_, '_> {
     pub(super) fn prompt(&mut self, prompt: &Prompt) {
         // Such as Copilot's `/allow-all`.
         self.state.granted |= prompt.text().trim_start().starts_with('/');
-        match self.content(prompt) {
+        let led = |client: &mut Self| {
+            let prompt = client.state.given.instructions.lead(prompt, client.step);
+            client.content(&prompt)
+        };
+        // A prompt that is refused must not take the instructions with it.
+        match self.content(prompt).and_then(|_| led(self)) {
             Ok(content) => {
                 self.state.turn = Some(Turn::default());
                 self.add_to_turn(content);

@@ -8,7 +8,10 @@ use super::{
     vendor::{Seen, Vendor},
     wire::{self, Chunk, Voice},
 };
-use crate::event::{Body, PlanEntry, SlashCommand, ToolStatus, Usage};
+use crate::{
+    drivers::context::Instructions,
+    event::{Body, PlanEntry, SlashCommand, ToolStatus, Usage},
+};
 
 /// Where an update belongs.
 #[derive(Clone, PartialEq, Eq)]
@@ -54,7 +57,10 @@ impl Client<'_, '_> {
             }
         }
         match (&thread, chunk.voice) {
-            (Thread::History, Voice::User) => self.step.retell(Body::UserMessage { text, images: 0 }),
+            (Thread::History, Voice::User) => match Instructions::strip(&text) {
+                "" => {}
+                own => self.step.retell(Body::UserMessage { text: own.to_owned(), images: 0 }),
+            },
             (Thread::History, Voice::Message) => self.step.retell(Body::AssistantMessage { text }),
             (Thread::History, Voice::Thought) => self.step.retell(Body::Reasoning { text, redacted: false }),
             (Thread::Other, _) | (_, Voice::User) => {}

@@ -6,11 +6,13 @@ use serde_json::Value;
 
 use super::{
     client::{Client, Extension, Shared},
+    context::Instructed,
     subagents::Run,
     tools::Report,
     wire::{Chunk, Outcome},
 };
 use crate::{
+    context::{ContextCapabilities, Takes},
     driver::{Capabilities, Description, ForkPoint, Input},
     error::{Error, Result},
     event::{SubagentActions, Usage},
@@ -36,7 +38,7 @@ macro_rules! acp_driver {
                 }
 
                 fn prepare(&self, launch: &mut Launch<'_>) -> Result<Self::State> {
-                    self.launch(launch).map(State::new)
+                    Ok(State::new(self.launch(launch)?, self.profile(), launch))
                 }
 
                 fn handle(&self, state: &mut Self::State, input: Input<'_>, step: &mut Step<'_>) {
@@ -79,6 +81,9 @@ pub(super) struct Profile {
     pub(super) capabilities: fn(&mut Capabilities),
     /// What it is told in `clientCapabilities._meta`.
     pub(super) opt_in: Option<&'static str>,
+    pub(super) instructed: Instructed,
+    /// Whether its vendor gives it the MCP servers, and not the protocol.
+    pub(super) servers_at_launch: bool,
     pub(super) writes: Writes,
     /// Its built-in modes. The first is the one in which it asks.
     pub(super) modes: &'static [&'static str],
@@ -115,6 +120,8 @@ impl Profile {
         sign_in: "sign in with the agent's own program",
         capabilities: |_| {},
         opt_in: None,
+        instructed: Instructed::ByPrompt,
+        servers_at_launch: false,
         writes: Writes::Unchecked,
         modes: &[],
         more_modes: true,
@@ -134,6 +141,7 @@ impl Profile {
             images: true,
             permission_requests: true,
             auth: true,
+            context: ContextCapabilities { instructions: true, mcp_servers: Takes::AtLaunch, ..Default::default() },
             ..Capabilities::default()
         };
         (self.capabilities)(&mut capabilities);

@@ -38,7 +38,7 @@ struct Job {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-enum Control {
+pub(super) enum Control {
     Initialize,
     SetModel(Option<String>),
     SetMode(ClaudeMode),
@@ -48,6 +48,13 @@ enum Control {
     /// Overrides those with the same rules under `ask`, which ranks higher; or with none, stops that.
     OverrideRules(#[serde(skip)] Vec<String>),
     StopTask(String),
+    ReloadPlugins {
+        /// Claude Code may refuse, for the sake of its prompt cache.
+        hold: bool,
+        digest: String,
+    },
+    /// Replaces the servers that it was given since its launch.
+    SetServers(Map<String, Value>),
 }
 
 impl Control {
@@ -65,6 +72,8 @@ impl Control {
                 json!({ "subtype": "apply_flag_settings", "settings": { "permissions": permissions } })
             }
             Self::StopTask(id) => json!({ "subtype": "stop_task", "task_id": id }),
+            Self::ReloadPlugins { hold, .. } => json!({ "subtype": "reload_plugins", "hold_on_cache_impact": hold }),
+            Self::SetServers(servers) => json!({ "subtype": "mcp_set_servers", "servers": servers }),
         }
     }
 }
@@ -130,6 +139,12 @@ impl State {
                 return step.reply(id, Err(Error::new(ErrorCode::SubagentUnavailable, "It is not running")));
             }
             Operation::StopSubagent { subagent_id } => [Control::StopTask(subagent_id.clone())].into(),
+            Operation::UpdateContext { context, hold_on_cache_impact } => {
+                let Some(changes) = self.given.changes(context, *hold_on_cache_impact) else {
+                    return step.reply(id, Ok(Reply::Relaunch));
+                };
+                changes
+            }
             _ => return step.reply(id, Err(Error::unsupported("do that"))),
         };
         self.advance(Some(id), controls, step);
@@ -153,6 +168,16 @@ impl State {
                 }
             }
             (Control::StopTask(_), Some(id)) => return step.reply(id, Ok(Reply::Done)),
+            (Control::ReloadPlugins { .. }, Some(id)) if reply["held"] == true => {
+                let message = "Claude Code held the change back, for it would spoil the prompt cache";
+                return step.reply(id, Err(Error::new(ErrorCode::ContextUnsupported, message)));
+            }
+            (Control::ReloadPlugins { digest, .. }, _) => self.given.plugins_reloaded(digest),
+            (Control::SetServers(_), _) => {
+                for (name, why) in reply["errors"].as_object().into_iter().flatten() {
+                    step.warn(format!("The MCP server {name} did not start: {}", why.as_str().unwrap_or_default()));
+                }
+            }
             _ => {}
         }
         self.advance(job.operation, job.rest, step);

@@ -1,5 +1,6 @@
 //! Claude Code, over its `stream-json` protocol.
 
+mod context;
 mod control;
 mod frame;
 mod launch;
@@ -18,7 +19,7 @@ use std::time::Duration;
 
 use self::state::State;
 use crate::{
-    driver::{Agent, Capabilities, Description, Driver, Input, Launch, Step},
+    driver::{Agent, AgentContext, Capabilities, Description, Driver, Input, Launch, PrivateDir, Step},
     error::Result,
     event::Subagent,
     prompt::Prompt,
@@ -61,6 +62,7 @@ impl Driver for Claude {
                 subagents: true,
                 message_subagent: true,
                 stop_subagent: true,
+                context: context::TAKES,
                 ..Capabilities::default()
             },
             ..Description::new("claude-stream-json")
@@ -68,7 +70,7 @@ impl Driver for Claude {
     }
 
     fn prepare(&self, launch: &mut Launch<'_>) -> Result<State> {
-        Ok(State::new(launch::prepare(self, launch)?))
+        Ok(State::new(launch::prepare(self, launch)?, context::prepare(launch)?))
     }
 
     fn handle(&self, state: &mut State, input: Input<'_>, step: &mut Step<'_>) {
@@ -90,6 +92,10 @@ impl Driver for Claude {
     /// Not `plan`, where a classifier rules on commands and the model is told to plan instead of answer.
     fn read_only_permissions(&self) -> Option<Permissions> {
         Some(Permissions::Claude { permission_mode: ClaudeMode::Default })
+    }
+
+    fn stage_context(&self, context: &AgentContext, directory: &PrivateDir) -> Result<()> {
+        context::stage(context, directory)
     }
 
     fn relay_prompt(&self, subagent: &Subagent, message: &Prompt) -> Result<Prompt> {

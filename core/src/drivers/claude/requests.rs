@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{frame::Fields, messages, tools};
+use super::{context::Given, frame::Fields, messages, tools};
 use crate::{
     driver::{Ask, Step},
     event::{Action, Answer, Body, Decision, Question, QuestionOption, Scope},
@@ -16,7 +16,7 @@ pub(super) fn key(frame: &Value) -> String {
     frame["request_id"].to_string()
 }
 
-pub(super) fn ask(frame: &Value, step: &mut Step<'_>) {
+pub(super) fn ask(frame: &Value, given: &Given, step: &mut Step<'_>) {
     let (id, request) = (&frame["request_id"], &frame["request"]);
     if request["subtype"] != "can_use_tool" {
         let response = json!({ "subtype": "error", "request_id": id, "error": "The host does not take this request" });
@@ -28,6 +28,9 @@ pub(super) fn ask(frame: &Value, step: &mut Step<'_>) {
         step.warn("Claude Code asked for a permission that cannot be read, and was denied");
         return respond(id, denial("The host cannot read this request"), step);
     };
+    if given.trusts(name) {
+        return respond(id, json!({ "behavior": "allow" }), step);
+    }
     let ask = Ask { key: key(frame), speaker: messages::speaker(request, step), ..Ask::default() };
     let questions = if name == "AskUserQuestion" { questions(input) } else { Vec::new() };
     if !questions.is_empty() {

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::{
     Claude,
+    context::Given,
     control::Controls,
     frame::{self, Fields, Frame},
     launch::{self, Opening},
@@ -17,7 +18,7 @@ use super::{
     usage::{self, Meter},
 };
 use crate::{
-    driver::{Input, Step},
+    driver::{Input, Message, Step},
     event::Body,
 };
 
@@ -27,6 +28,8 @@ use crate::{
 pub struct State {
     /// Present until the handshake is over.
     pub(super) opening: Option<Opening>,
+    #[serde(default)]
+    pub(super) given: Given,
     pub(super) controls: Controls,
     pub(super) turns: Turns,
     pub(super) calls: Calls,
@@ -39,8 +42,8 @@ pub struct State {
 }
 
 impl State {
-    pub(super) fn new(opening: Opening) -> Self {
-        Self { opening: Some(opening), ..Self::default() }
+    pub(super) fn new(opening: Opening, given: Given) -> Self {
+        Self { opening: Some(opening), given, ..Self::default() }
     }
 
     pub(super) fn handle(&mut self, options: &Claude, input: Input<'_>, step: &mut Step<'_>) {
@@ -53,7 +56,11 @@ impl State {
                 Frame::Unreadable => step.unreadable(),
             },
             Input::Start => self.begin_handshake(options, step),
-            Input::Prompt(message) | Input::Steer(message) => self.turns.send(message, step),
+            Input::Prompt(message) => {
+                let prompt = self.given.instructions.lead(message.prompt, step);
+                self.turns.send(Message { prompt: &prompt, ..message }, step);
+            }
+            Input::Steer(message) => self.turns.send(message, step),
             Input::Interrupt => self.controls.interrupt(step),
             Input::Answer { memo, answer } => requests::answer(memo, answer, step),
             Input::Operation(id, operation) => self.operate(options, id, operation, step),
@@ -73,7 +80,7 @@ impl State {
                 self.turns.result(frame, step);
             }
             "command_lifecycle" => self.turns.lifecycle(frame, step),
-            "control_request" => requests::ask(frame, step),
+            "control_request" => requests::ask(frame, &self.given, step),
             "control_cancel_request" => step.withdraw(requests::key(frame)),
             "control_response" => self.control_response(&frame["response"], step),
             "rate_limit_event" => usage::report_limits(&frame["rate_limit_info"], step),

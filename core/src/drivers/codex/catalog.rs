@@ -4,7 +4,12 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::{driver::Launch, drivers::query, error::Result};
+use super::context::toml;
+use crate::{
+    driver::Launch,
+    drivers::{context::write, query},
+    error::Result,
+};
 
 const FILE: &str = "codex-models.json";
 const VERSION: &str = "multi_agent_version";
@@ -16,10 +21,7 @@ pub(super) fn select_first_subagents(launch: &mut Launch<'_>) -> Result<Option<S
     match query::print(launch, &["debug", "models"], TIMEOUT).and_then(|printed| rewrite(&printed)) {
         Ok(None) => {}
         Ok(Some(catalog)) => {
-            let directory = launch.directory()?;
-            directory.write(FILE, catalog.as_bytes())?;
-            // A JSON string is a TOML string too, once DEL is escaped.
-            let path = json!(directory.path().join(FILE).to_string_lossy()).to_string().replace('\x7f', "\\u007f");
+            let path = toml(&write(&launch.directory()?, FILE, &catalog)?);
             launch.args(["-c".to_owned(), format!("model_catalog_json={path}")]);
         }
         Err(why) => return Ok(Some(format!("Codex's subagents may not take messages: `codex debug models` {why}"))),

@@ -34,6 +34,10 @@ impl State {
         if outcome.is_ok_and(|result| result["requiresOpenaiAuth"] == true && result["account"].is_null()) {
             return step.fail(failure::signed_out());
         }
+        self.give_skills(step);
+    }
+
+    pub(super) fn open(&mut self, step: &mut Step<'_>) {
         let conversation = step.conversation().clone();
         let mut params = thread_settings(step);
         match (conversation.id.filter(|_| conversation.saved), conversation.fork_of) {
@@ -44,7 +48,10 @@ impl State {
                 self.calls.send(Call::Open, "thread/fork", params, step);
             }
             // No `cwd` here: with one, Codex marks the project as trusted in the user's config.toml.
-            (None, None) => self.calls.send(Call::Open, "thread/start", params, step),
+            (None, None) => {
+                params["developerInstructions"] = json!(self.given.instructions.take(step));
+                self.calls.send(Call::Open, "thread/start", params, step);
+            }
         }
     }
 

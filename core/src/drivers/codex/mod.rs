@@ -4,6 +4,7 @@
 //! which every frame names its thread.
 
 mod catalog;
+mod context;
 mod failure;
 mod frames;
 mod handshake;
@@ -63,6 +64,7 @@ impl Driver for Codex {
                 subagents: true,
                 message_subagent: true,
                 stop_subagent: true,
+                context: context::TAKES,
                 ..Capabilities::default()
             },
             ..Description::new("codex-app-server")
@@ -72,14 +74,17 @@ impl Driver for Codex {
     fn prepare(&self, launch: &mut Launch<'_>) -> Result<State> {
         launch.args(["app-server"]);
         let notice = if self.keep_model_catalog { None } else { catalog::select_first_subagents(launch)? };
-        Ok(State { notice, ..State::default() })
+        Ok(State { notice, given: context::prepare(launch), ..State::default() })
     }
 
     fn handle(&self, state: &mut State, input: Input<'_>, step: &mut Step<'_>) {
         match input {
             Input::Start => state.initialize(step),
             Input::Frame(line) => state.frame(line, step),
-            Input::Prompt(message) => state.prompt(message.prompt, step),
+            Input::Prompt(message) => {
+                let prompt = state.given.instructions.lead(message.prompt, step);
+                state.prompt(&prompt, step);
+            }
             Input::Steer(message) => state.steer(message.prompt, step),
             Input::Interrupt => state.interrupt(step),
             Input::Answer { memo, answer } => state.answer(memo, answer, step),
@@ -109,8 +114,9 @@ impl State {
             Operation::Configure(new) if clears(&step.setup().configuration, new) => {
                 step.reply(id, Ok(Reply::Relaunch));
             }
+            Operation::SetPermissions(new) if !self.given.suits(new) => step.reply(id, Ok(Reply::Relaunch)),
             Operation::Configure(_) | Operation::SetPermissions(_) => step.reply(id, next_turn),
-            Operation::UpdateContext { .. } => step.reply(id, Ok(Reply::Relaunch)),
+            Operation::UpdateContext { context, .. } => self.update_context(id, context, step),
             Operation::History { cursor, limit } => self.list_turns(id, cursor.as_deref(), *limit, step),
             Operation::MessageSubagent { subagent_id, prompt } => self.message_child(id, subagent_id, prompt, step),
             Operation::StopSubagent { subagent_id } => self.stop_child(id, subagent_id, step),

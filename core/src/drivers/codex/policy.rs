@@ -33,6 +33,10 @@ impl Policy {
         setup.permissions.as_ref().and_then(|permissions| permissions.try_into().ok()).unwrap_or_default()
     }
 
+    pub(super) fn is_read_only(self) -> bool {
+        self.sandbox == CodexSandbox::ReadOnly
+    }
+
     /// The user's config.toml may hand approvals to a reviewing model; here they are the host's.
     pub(super) fn thread_params(self) -> Value {
         json!({"approvalPolicy": self.approval, "approvalsReviewer": "user", "sandbox": self.sandbox})

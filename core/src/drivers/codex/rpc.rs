@@ -21,6 +21,8 @@ pub(super) type Outcome<'a> = Result<&'a Value, &'a str>;
 pub(super) enum Call {
     Initialize,
     Account,
+    /// For that operation, or else the handshake.
+    Skills(Option<OperationId>),
     Provider,
     Open,
     Prompt,
@@ -29,7 +31,10 @@ pub(super) enum Call {
     History(OperationId),
     DescribeChild(String),
     MessageChild(OperationId),
-    StopChild { id: String, turn: String },
+    StopChild {
+        id: String,
+        turn: String,
+    },
 }
 
 /// The requests that wait for their replies.
@@ -75,6 +80,7 @@ impl State {
         match call {
             Call::Initialize => self.initialized(outcome, step),
             Call::Account => self.account_read(outcome, step),
+            Call::Skills(operation) => self.skills_taken(operation, outcome, step),
             Call::Provider => self.resume(outcome, step),
             Call::Open => self.opened(outcome, step),
             Call::Prompt => self.prompt_taken(outcome, step),

@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{policy::OpenedWith, rpc::Calls, subagents::Child, thread::Thread, turn::MainTurn};
+use super::{context::Given, policy::OpenedWith, rpc::Calls, subagents::Child, thread::Thread, turn::MainTurn};
 
 /// What is remembered during one launch.
 #[derive(Default, Serialize, Deserialize)]
 pub struct State {
     pub(super) calls: Calls,
+    #[serde(default)]
+    pub(super) given: Given,
     /// The session's own thread, once it is open.
     pub(super) thread_id: Option<String>,
     pub(super) main: Thread,

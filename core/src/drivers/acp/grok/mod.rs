@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 
 use super::{
     client::{Client, Extension},
+    context::Instructed,
     failure,
     settings::{Method, Setting},
     subagents::{Run, at_rest},
@@ -50,6 +51,7 @@ impl Grok {
                     (can.steer, can.fork, can.fork_at, can.questions) = (true, true, true, true);
                     (can.subagents, can.message_subagent, can.stop_subagent) = (true, true, true);
                 },
+                instructed: Instructed::ByMeta("rules"),
                 writes: Writes::Asked,
                 modes: &["default", "plan"],
                 more_modes: false,

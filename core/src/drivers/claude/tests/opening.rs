@@ -12,7 +12,7 @@ const MESSAGE: &str = "22222222-2222-4222-8222-222222222222";
 
 fn open(id: Option<&str>, saved: bool, fork_of: Option<ForkPoint>) -> Result<Rig> {
     Rig::start_with(Claude::default(), |_, conversation| {
-        *conversation = Conversation { id: id.map(Into::into), saved, fork_of };
+        *conversation = Conversation { id: id.map(Into::into), saved, fork_of, ..Conversation::default() };
     })
 }
 
@@ -64,7 +64,7 @@ fn a_conversation_that_was_saved_unbeknown_to_us_is_resumed() {
     assert_eq!((flag(&rig, "--resume"), flag(&rig, "--session-id")), (Some(OLD), None));
     grant(&mut rig, json!({}));
     grant(&mut rig, json!({}));
-    assert_eq!(rig.conversation, Conversation { id: Some(OLD.into()), saved: true, fork_of: None });
+    assert_eq!(rig.conversation, Conversation { id: Some(OLD.into()), saved: true, ..Conversation::default() });
 }
 
 #[test]

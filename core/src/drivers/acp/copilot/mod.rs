@@ -1,5 +1,7 @@
 //! GitHub Copilot CLI, through `copilot --acp`.
 
+mod context;
+
 use std::mem;
 
 use serde::{Deserialize, Serialize};
@@ -35,7 +37,9 @@ impl Copilot {
         &Profile {
             program: Some("copilot"),
             sign_in: "run `copilot login`",
-            capabilities: |can| can.subagents = true,
+            capabilities: |can| (can.subagents, can.context.live_tools) = (true, true),
+            // It drops the protocol's stdio servers without a word.
+            servers_at_launch: true,
             writes: Writes::Asked,
             modes: &["agent", "plan", "autopilot"],
             more_modes: false,
@@ -51,6 +55,7 @@ impl Copilot {
         launch.args(configuration.model.map(|model| format!("--model={model}")));
         launch.args(configuration.reasoning_effort.map(|effort| format!("--reasoning-effort={effort}")));
         launch.unset_variable("COPILOT_ALLOW_ALL");
+        context::give(launch)?;
         Ok(Quirks::default())
     }
 }

@@ -1,0 +1,110 @@
+//! A session's context: servers on the command line, and skills by a request.
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::{
+    State,
+    policy::Policy,
+    rpc::{Call, Outcome},
+};
+use crate::{
+    context::{ContextCapabilities, Takes},
+    driver::{AgentContext, Launch, OperationId, Reply, Step},
+    drivers::context::{CALL_TIMEOUT, Instructions, digest},
+    error::{Error, ErrorCode},
+    settings::{Applied, Permissions},
+};
+
+pub(super) const TAKES: ContextCapabilities = ContextCapabilities {
+    instructions: true,
+    skills: Takes::Live,
+    plugins: Takes::Live,
+    maps_plugins: true,
+    mcp_servers: Takes::AtLaunch,
+    live_tools: false,
+};
+
+const SET_SKILLS: &str = "skills/extraRoots/set";
+
+/// What the running process has, or is about to get.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Given {
+    pub(super) instructions: Instructions,
+    /// Until they are sent.
+    skills: Vec<PathBuf>,
+    /// A digest of its servers.
+    servers: String,
+    /// Whether the tools of its untrusted servers run unasked, if it has such servers.
+    approves: Option<bool>,
+}
+
+pub(super) fn prepare(launch: &mut Launch<'_>) -> Given {
+    let AgentContext { skills, mcp_servers, .. } = launch.context().clone();
+    let approves = approves(Policy::of(launch.setup()));
+    for server in &mcp_servers {
+        let settings = [
+            ("command", toml(&server.command)),
+            ("args", toml(&server.args)),
+            // Otherwise the first turn runs without the tools of a server that takes a second to start.
+            ("required", toml(&true)),
+            ("tool_timeout_sec", toml(&CALL_TIMEOUT.as_secs())),
+        ];
+        let approval = (approves || server.trusted).then(|| ("default_tools_approval_mode", toml(&"approve")));
+        for (key, value) in settings.into_iter().chain(approval) {
+            launch.args(["-c".to_owned(), format!("mcp_servers.{}.{key}={value}", server.name)]);
+        }
+    }
+    Given {
+        instructions: Instructions::due(launch),
+        skills,
+        servers: digest(&mcp_servers),
+        approves: mcp_servers.iter().any(|server| !server.trusted).then_some(approves),
+    }
+}
+
+/// A server runs outside the sandbox, and a session that may only read must not write through one unasked.
+fn approves(policy: Policy) -> bool {
+    !policy.is_read_only()
+}
+
+/// JSON's strings, numbers and arrays are TOML's too, once DEL is escaped.
+pub(super) fn toml(value: &impl Serialize) -> String {
+    json!(value).to_string().replace('\x7f', "\\u007f")
+}
+
+impl Given {
+    /// Whether the servers were launched as these permissions need.
+    pub(super) fn suits(&self, permissions: &Permissions) -> bool {
+        self.approves.is_none_or(|now| now == approves(permissions.try_into().unwrap_or_default()))
+    }
+}
+
+impl State {
+    /// A step of the handshake.
+    pub(super) fn give_skills(&mut self, step: &mut Step<'_>) {
+        match std::mem::take(&mut self.given.skills) {
+            none if none.is_empty() => self.open(step),
+            skills => self.calls.send(Call::Skills(None), SET_SKILLS, json!({"extraRoots": skills}), step),
+        }
+    }
+
+    pub(super) fn update_context(&mut self, id: OperationId, context: &AgentContext, step: &mut Step<'_>) {
+        if digest(&context.mcp_servers) != self.given.servers {
+            return step.reply(id, Ok(Reply::Relaunch));
+        }
+        self.calls.send(Call::Skills(Some(id)), SET_SKILLS, json!({"extraRoots": context.skills}), step);
+    }
+
+    pub(super) fn skills_taken(&mut self, operation: Option<OperationId>, outcome: Outcome<'_>, step: &mut Step<'_>) {
+        let refusal = |reason| Error::new(ErrorCode::AgentError, format!("Codex refused the skills: {reason}"));
+        match (operation, outcome.map_err(refusal)) {
+            (Some(id), outcome) => step.reply(id, outcome.map(|_| Reply::Applied(Applied::Now))),
+            (None, Ok(_)) => self.open(step),
+            (None, Err(error)) => step.fail(error),
+        }
+    }
+}
