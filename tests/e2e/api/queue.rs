@@ -32,7 +32,7 @@ async fn tasks_run_in_order_up_to_the_limit(rig: &mut Rig) {
         (now.active_task_id.as_ref(), now.queued),
         (Some(first.id()), [&second, &third].map(|it| it.id().clone()).into())
     );
-    assert_eq!(third.snapshot().await.unwrap().summary.title, "[[say 3]]");
+    assert_eq!(third.inspect().await.unwrap().prompt.text(), "[[say 3]]");
 
     gate.open();
     assert_eq!(third.wait().await.unwrap().summary.ordinal, 3);

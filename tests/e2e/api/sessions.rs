@@ -44,7 +44,8 @@ async fn a_shutdown_leaves_nothing_and_a_resume_has_the_conversation(rig: &mut R
 
 async fn bad_input_leaves_no_session(rig: &mut Rig) {
     let (root, state) = (rig.sandbox.root().to_owned(), rig.sandbox.state());
-    let cases: [(&dyn Fn(&mut NewSession), _); 13] = [
+    type Change<'a> = &'a dyn Fn(&mut NewSession);
+    let cases: [(Change, _); 13] = [
         (&|new| new.agent = "nobody".into(), UnknownAgent),
         (&|new| new.cwd = "relative".into(), InvalidWorkdir),
         (&|new| new.cwd = root.join("missing"), InvalidWorkdir),
