@@ -2,5 +2,6 @@
 
 mod api;
 mod cli;
+mod conformance;
 mod fakes;
 mod harness;

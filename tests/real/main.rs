@@ -1,3 +1,4 @@
 //! Tests on the real agent CLIs and the scripted model. Run them with `tests/real-agents`.
 
+mod conformance;
 mod scripted_model;

@@ -17,6 +17,7 @@
 
 mod agent;
 mod binaries;
+pub mod conformance;
 mod invocation;
 mod offline;
 mod process;

@@ -183,7 +183,7 @@ impl Sandbox {
         }
     }
 
-    fn agent_log_path(&self) -> PathBuf {
+    pub(crate) fn agent_log_path(&self) -> PathBuf {
         self.root.join("agents.jsonl")
     }
 

@@ -1,0 +1,42 @@
+//! What every agent must do through the `supermux` CLI, written once for fakes and real CLIs.
+//!
+//! A real CLI takes seconds to start, so each test here runs several checks on one session. Where
+//! an agent reports a capability, a check uses it; where it does not, the check expects the refusal.
+
+mod approvals;
+mod conversations;
+mod habits;
+mod permissions;
+mod restarts;
+mod subagents;
+mod subject;
+mod turns;
+
+pub use self::{
+    approvals::approval_policies,
+    conversations::{forks, relaunches, unused_session},
+    permissions::permissions,
+    restarts::{dead_embedding_host, host_restarts},
+    subagents::subagents,
+    turns::turns,
+};
+
+/// Makes a module of tests for each `name: TestAgent`. Tests that only some agents can take follow
+/// in brackets.
+#[macro_export]
+macro_rules! conformance {
+    ($($name:ident: $agent:ident [$($extra:ident),*];)*) => {$(
+        mod $name {
+            $crate::conformance!(
+                @tests $agent: turns, permissions, approval_policies, relaunches, unused_session, forks, host_restarts
+                $(, $extra)*
+            );
+        }
+    )*};
+    (@tests $agent:ident: $($test:ident),*) => {$(
+        #[test]
+        fn $test() {
+            $crate::conformance::$test($crate::TestAgent::$agent);
+        }
+    )*};
+}
