@@ -13,10 +13,11 @@ use super::{
     tools::OpenCall,
     turn::{Cancel, Turn},
     vendor::{Profile, Seen, Vendor},
-    wire::{self, Chunk, Outcome},
+    wire::{Chunk, Outcome},
 };
 use crate::{
     driver::{Input, Launch, Operation, OperationId, Reply, Step},
+    drivers::json,
     error::Error,
 };
 
@@ -139,7 +140,7 @@ impl Client<'_, '_> {
         if let Some(chunk) = Chunk::parse(line) {
             return self.chunk(vendor, chunk);
         }
-        let frame = wire::parse(line);
+        let frame = json::parse(line);
         if let Some(chunk) = Chunk::salvage(&frame) {
             return self.chunk(vendor, chunk);
         }

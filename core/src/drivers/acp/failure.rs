@@ -2,8 +2,11 @@
 
 use serde_json::Value;
 
-use super::{client::Client, wire};
-use crate::error::{Error, ErrorCode};
+use super::client::Client;
+use crate::{
+    drivers::json,
+    error::{Error, ErrorCode},
+};
 
 const AUTHENTICATION_REQUIRED: i64 = -32000;
 pub(super) const MAX_MESSAGE_BYTES: usize = 2000;
@@ -23,13 +26,13 @@ impl Client<'_, '_> {
 
     /// Reads a failure that came as text.
     pub(super) fn failure_in(&self, text: &str) -> Error {
-        let text = wire::clip(text, MAX_MESSAGE_BYTES);
+        let text = json::clip(text, MAX_MESSAGE_BYTES);
         self.error(classify(text), text)
     }
 
     /// Reports that a request to the model failed, and will be made again.
     pub(super) fn warn_of_retry(&mut self, reason: &str) {
-        self.step.warn(format!("the agent is retrying: {}", wire::clip(reason, MAX_MESSAGE_BYTES)));
+        self.step.warn(format!("the agent is retrying: {}", json::clip(reason, MAX_MESSAGE_BYTES)));
     }
 
     fn error(&self, code: ErrorCode, message: &str) -> Error {
@@ -49,7 +52,7 @@ pub(super) fn describe(error: &Value) -> String {
         (_, Some(only)) | (Some(only), None) => only.to_owned(),
         (None, None) => "the agent failed and gave no reason".to_owned(),
     };
-    wire::clip(message.trim(), MAX_MESSAGE_BYTES).to_owned()
+    json::clip(message.trim(), MAX_MESSAGE_BYTES).to_owned()
 }
 
 /// The protocol has no field for the provider's status, so it is looked for in the text.

@@ -9,9 +9,9 @@ use super::{
     tools::Report,
     updates::Thread,
     vendor::{Profile, Seen, Vendor, Writes, acp_driver},
-    wire::{self, Chunk, Voice},
+    wire::{Chunk, Voice},
 };
-use crate::{driver::Launch, error::Result, event::ToolCategory};
+use crate::{driver::Launch, drivers::json::Lenient, error::Result, event::ToolCategory};
 
 const MODES: &[&str] = &["default", "autoEdit", "yolo", "plan"];
 
@@ -94,19 +94,19 @@ impl Vendor for Quirks {
                 call.input = query.map(|query| json!({"query": query}));
             }
             _ if name.starts_with("mcp_") => call.category = ToolCategory::Mcp,
-            _ => call.input = wire::text(&update["locations"][0]["path"]).map(|path| json!({"path": path})),
+            _ => call.input = update["locations"][0]["path"].string().map(|path| json!({"path": path})),
         }
         // A request to edit must show the edit.
         if let [diff] = report.diffs.as_slice() {
             call.input = Some(json!({"path": diff.path, "diff": diff.diff}));
         }
         let mcp = &update["_meta"]["gemini-cli"]["mcp"];
-        if let (Some(server), Some(tool)) = (wire::name(&mcp["server_name"]), wire::name(&mcp["tool_name"])) {
+        if let (Some(server), Some(tool)) = (mcp["server_name"].name(), mcp["tool_name"].name()) {
             report.mcp = Some((server.to_owned(), tool.to_owned()));
         }
     }
 }
 
 fn tool_name(update: &Value) -> Option<&str> {
-    Some(wire::name(&update["toolCallId"])?.split_once("__")?.0)
+    Some(update["toolCallId"].name()?.split_once("__")?.0)
 }

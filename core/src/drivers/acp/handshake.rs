@@ -8,10 +8,11 @@ use super::{
     context::Instructed,
     failure,
     vendor::{Seen, Vendor},
-    wire::{self, Outcome},
+    wire::Outcome,
 };
 use crate::{
     driver::{AuthMethod, Capabilities, OperationId, Reply},
+    drivers::json::Lenient,
     error::{Error, ErrorCode},
 };
 
@@ -50,7 +51,7 @@ impl Client<'_, '_> {
         let has = |name: &str| offered["sessionCapabilities"][name].is_object();
         let loads = offered["loadSession"] == true;
         let auth_methods: Vec<_> =
-            wire::items(&result["authMethods"]).iter().filter_map(auth_method).take(MAX_AUTH_METHODS).collect();
+            result["authMethods"].list().iter().filter_map(auth_method).take(MAX_AUTH_METHODS).collect();
         let capabilities = Capabilities {
             resume: loads || has("resume"),
             fork: described.fork || has("fork"),
@@ -134,7 +135,7 @@ impl Client<'_, '_> {
     }
 
     pub(super) fn created(&mut self, vendor: &mut dyn Vendor, forked: bool, outcome: Outcome<'_>) {
-        match outcome.map(|result| (wire::name(&result["sessionId"]), result)) {
+        match outcome.map(|result| (result["sessionId"].name(), result)) {
             Ok((Some(id), result)) => {
                 self.state.session = Some(id.to_owned());
                 self.step.conversation().saved |= forked;
@@ -175,7 +176,7 @@ impl Client<'_, '_> {
         match outcome {
             Ok(result) => {
                 // An agent that answers for another conversation must not pass for this one.
-                if let Some(id) = wire::name(&result["sessionId"]) {
+                if let Some(id) = result["sessionId"].name() {
                     self.state.session = Some(id.to_owned());
                 }
                 self.opened(vendor, result, true);
@@ -220,10 +221,10 @@ impl Client<'_, '_> {
 }
 
 fn auth_method(method: &Value) -> Option<AuthMethod> {
-    let id = wire::name(&method["id"])?;
+    let id = method["id"].name()?;
     Some(AuthMethod {
         id: id.to_owned(),
-        name: wire::name(&method["name"]).unwrap_or(id).to_owned(),
-        description: wire::name(&method["description"]).map(str::to_owned),
+        name: method["name"].name().unwrap_or(id).to_owned(),
+        description: method["description"].name().map(str::to_owned),
     })
 }

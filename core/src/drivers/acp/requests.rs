@@ -2,9 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{client::Client, policy, vendor::Vendor, wire};
+use super::{client::Client, policy, vendor::Vendor};
 use crate::{
     driver::{Ask, Input},
+    drivers::json::Lenient,
     event::{Action, Answer, Body, Decision, Question, Scope, ToolCall, ToolStatus},
 };
 
@@ -29,7 +30,7 @@ impl Client<'_, '_> {
         let thread = self.thread(params["sessionId"].as_str());
         let (speaker, call) = self.requested_call(vendor, &thread, &params["toolCall"]);
         let mut actions: Vec<Action> = Vec::new();
-        for action in wire::items(&params["options"]).iter().take(64).filter_map(|option| self.action(option)) {
+        for action in params["options"].list().iter().take(64).filter_map(|option| self.action(option)) {
             if actions.iter().all(|other| other.id != action.id) {
                 actions.push(action);
             }
@@ -135,7 +136,7 @@ impl Client<'_, '_> {
 
     pub(super) fn answer(&mut self, memo: &Value, answer: Option<&Answer>) {
         let chosen = chosen_action(answer);
-        let is_among = |key: &str| chosen.is_some_and(|chosen| wire::items(&memo[key]).iter().any(|id| id == chosen));
+        let is_among = |key: &str| chosen.is_some_and(|chosen| memo[key].list().iter().any(|id| id == chosen));
         self.state.granted |= is_among("lasting");
         if let Some(open) = self.state.tools.iter_mut().rfind(|open| memo["call"] == open.id) {
             open.denied |= is_among("denying");

@@ -8,10 +8,11 @@ use serde_json::{Value, json};
 use super::{
     client::{Call, Client, METHOD_NOT_FOUND},
     failure, policy,
-    wire::{self, Outcome},
+    wire::Outcome,
 };
 use crate::{
     driver::{OperationId, Reply},
+    drivers::json::Lenient,
     error::{Error, ErrorCode, Result},
     event::Body,
     settings::{AcpPolicy, Applied, Configuration, Permissions},
@@ -69,7 +70,7 @@ pub(super) struct Job {
 impl Client<'_, '_> {
     /// Reads the settings in a result or an update.
     pub(super) fn learn_settings(&mut self, report: &Value) {
-        let options = wire::items(&report["configOptions"]);
+        let options = report["configOptions"].list();
         for (setting, id, category) in [
             (Setting::Mode, "mode", "mode"),
             (Setting::Model, "model", "model"),
@@ -86,7 +87,7 @@ impl Client<'_, '_> {
             let (method, current, choices) = match (listed, option) {
                 (Some((list, current, all)), _) if list.is_object() => (Method::Dedicated, &list[current], &list[all]),
                 (_, Some(option)) => {
-                    let id = wire::name(&option["id"]).unwrap_or(id).to_owned();
+                    let id = option["id"].name().unwrap_or(id).to_owned();
                     (Method::ConfigOption(id), &option["currentValue"], &option["options"])
                 }
                 _ => continue,
@@ -95,7 +96,7 @@ impl Client<'_, '_> {
             let selector = self.selector(setting);
             selector.method.get_or_insert(method);
             selector.choices = if keeps_choices { read_choices(choices) } else { Vec::new() };
-            if let Some(current) = wire::name(current) {
+            if let Some(current) = current.name() {
                 self.note_setting(setting, current);
             }
         }
@@ -281,10 +282,10 @@ impl Setting {
 }
 
 fn read_choices(list: &Value) -> Vec<(String, String)> {
-    let grouped = wire::items(list).iter().flat_map(|entry| [entry].into_iter().chain(wire::items(&entry["options"])));
+    let grouped = list.list().iter().flat_map(|entry| [entry].into_iter().chain(entry["options"].list()));
     let choice = |choice: &Value| {
-        let value = ["value", "id", "modelId"].into_iter().find_map(|key| wire::name(&choice[key]))?;
-        Some((value.to_owned(), wire::name(&choice["name"]).unwrap_or(value).to_owned()))
+        let value = ["value", "id", "modelId"].into_iter().find_map(|key| choice[key].name())?;
+        Some((value.to_owned(), choice["name"].name().unwrap_or(value).to_owned()))
     };
     grouped.filter_map(choice).take(MAX_CHOICES).collect()
 }

@@ -7,10 +7,11 @@ use super::{
     client::{Call, Client},
     failure, turn,
     vendor::Vendor,
-    wire::{self, Outcome},
+    wire::Outcome,
 };
 use crate::{
     driver::{OperationId, Reply},
+    drivers::json::Lenient,
     error::{Error, ErrorCode},
     event::{
         ActionsSource, Body, EndedBy, Messaging, SubagentActions, SubagentDelivery, SubagentFacts, SubagentPhase,
@@ -207,13 +208,13 @@ impl Client<'_, '_> {
 /// The start of a run, from the fields that agents have in common.
 pub(super) fn starting(fields: &Value, name: &Value, messaging: Messaging) -> SubagentUpdate {
     let facts = SubagentFacts {
-        name: wire::text(name),
-        description: wire::text(&fields["description"]),
-        model: wire::text(&fields["model"]),
+        name: name.string(),
+        description: fields["description"].string(),
+        model: fields["model"].string(),
         messaging: Some(messaging),
         ..SubagentFacts::default()
     };
-    SubagentUpdate { facts, prompt: wire::text(&fields["prompt"]), ..SubagentUpdate::default() }
+    SubagentUpdate { facts, prompt: fields["prompt"].string(), ..SubagentUpdate::default() }
 }
 
 pub(super) fn ending(status: ToolStatus, result: Option<String>) -> SubagentUpdate {

@@ -9,7 +9,10 @@ use super::{
     vendor::Vendor,
     wire,
 };
-use crate::event::{Body, FileDiff, ToolCall, ToolCategory, ToolStatus};
+use crate::{
+    drivers::json::Lenient,
+    event::{Body, FileDiff, ToolCall, ToolCategory, ToolStatus},
+};
 
 const MAX_OPEN_CALLS: usize = 256;
 const MAX_PLANNED_BYTES: usize = 1 << 20;
@@ -49,7 +52,7 @@ pub(super) struct OpenCall {
 
 impl Client<'_, '_> {
     pub(super) fn tool(&mut self, vendor: &mut dyn Vendor, thread: &Thread, update: &Value) {
-        let Some(id) = wire::name(&update["toolCallId"]) else { return };
+        let Some(id) = update["toolCallId"].name() else { return };
         let is_update = update["sessionUpdate"] == "tool_call_update";
         let known =
             self.state.tools.iter().position(|open| open.id == id && open.speaker.as_deref() == thread.speaker());
@@ -92,7 +95,7 @@ impl Client<'_, '_> {
             update["toolCallId"] == open.id && thread.speaker().is_none_or(|id| open.speaker.as_deref() == Some(id))
         };
         let Some(index) = self.state.tools.iter().rposition(is_it) else {
-            let id = wire::text(&update["toolCallId"]).unwrap_or_default();
+            let id = update["toolCallId"].string().unwrap_or_default();
             let call = OpenCall { id, ..OpenCall::default() }.read(vendor, update).call;
             return (thread.speaker().map(str::to_owned), call);
         };
@@ -154,7 +157,7 @@ impl Client<'_, '_> {
             self.tell(thread, Body::McpTool { call_id: call_id.clone(), server, tool, status: call.status });
         }
         if call.category == ToolCategory::WebSearch
-            && let Some(query) = call.input.as_ref().and_then(|input| wire::text(&input["query"]))
+            && let Some(query) = call.input.as_ref().and_then(|input| input["query"].string())
             && !std::mem::replace(&mut open.detailed, true)
         {
             self.tell(thread, Body::WebSearch { call_id, query });
@@ -171,7 +174,7 @@ impl OpenCall {
     fn read(&mut self, vendor: &dyn Vendor, update: &Value) -> Report {
         let input =
             Some(&update["rawInput"]).filter(|input| input.as_object().map_or(!input.is_null(), |it| !it.is_empty()));
-        let (content, raw) = (wire::items(&update["content"]), &update["rawOutput"]);
+        let (content, raw) = (update["content"].list(), &update["rawOutput"]);
         let texts: Vec<_> = content.iter().filter_map(|block| block["content"]["text"].as_str()).collect();
         let subject = input.and_then(subject);
         self.titled |= subject.is_some();
@@ -184,8 +187,8 @@ impl OpenCall {
             name: if self.name.is_empty() { tool_name(update).to_owned() } else { self.name.clone() },
             category,
             status: updates::status(&update["status"]).unwrap_or(self.status),
-            title: subject.or_else(|| wire::text(&update["title"]).filter(|_| !self.titled)),
-            description: wire::text(&update["rawInput"]["description"]),
+            title: subject.or_else(|| update["title"].string().filter(|_| !self.titled)),
+            description: update["rawInput"]["description"].string(),
             input: input.cloned(),
             output: if texts.is_empty() { raw_output(raw) } else { Some(texts.join("\n")) },
             exit_code: exit_code(&raw["exitCode"]).or_else(|| exit_code(&raw["exit_code"])),
@@ -215,21 +218,18 @@ impl OpenCall {
 /// The protocol has no field for a tool's name, but many agents open a call with it as the title.
 fn tool_name(update: &Value) -> &str {
     let is_identifier = |title: &&str| title.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
-    wire::name(&update["name"])
-        .or(wire::name(&update["title"]).filter(is_identifier))
-        .or(wire::name(&update["kind"]))
-        .unwrap_or("tool")
+    update["name"].name().or(update["title"].name().filter(is_identifier)).or(update["kind"].name()).unwrap_or("tool")
 }
 
 /// The command, the query or the path in a tool's input.
 pub(super) fn subject(input: &Value) -> Option<String> {
     const KEYS: [&str; 9] =
         ["command", "query", "pattern", "url", "path", "filePath", "filepath", "file_path", "fileName"];
-    KEYS.into_iter().find_map(|key| wire::text(&input[key]))
+    KEYS.into_iter().find_map(|key| input[key].string())
 }
 
 fn raw_output(raw: &Value) -> Option<String> {
-    [raw, &raw["output"], &raw["content"], &raw["message"], &raw["error"]].into_iter().find_map(wire::text)
+    [raw, &raw["output"], &raw["content"], &raw["message"], &raw["error"]].into_iter().find_map(Value::string)
 }
 
 pub(super) fn exit_code(code: &Value) -> Option<i32> {

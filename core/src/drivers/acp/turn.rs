@@ -8,10 +8,11 @@ use serde_json::{Value, json};
 use super::{
     client::{Call, Client, Shared},
     vendor::Vendor,
-    wire::{self, Outcome},
+    wire::Outcome,
 };
 use crate::{
     driver::TurnEnd,
+    drivers::json::Lenient,
     error::{Error, ErrorCode, Result},
     event::{Body, Usage},
     prompt::{Block, Prompt},
@@ -97,7 +98,7 @@ impl Client<'_, '_> {
             hidden = vendor.finish(self, &mut usage).err();
             self.report_usage(None, usage);
         }
-        let stop_reason = wire::name(&result["stopReason"]);
+        let stop_reason = result["stopReason"].name();
         let failure = match (outcome, stop_reason) {
             (Err(error), _) => Some(self.failure(error)),
             (_, Some("error")) => Some(Error::new(ErrorCode::AgentError, "the agent ended its turn with an error")),

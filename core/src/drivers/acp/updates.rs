@@ -9,7 +9,7 @@ use super::{
     wire::{self, Chunk, Voice},
 };
 use crate::{
-    drivers::context::Instructions,
+    drivers::{context::Instructions, json::Lenient},
     event::{Body, PlanEntry, SlashCommand, ToolStatus, Usage},
 };
 
@@ -94,12 +94,12 @@ impl Client<'_, '_> {
             ("available_commands_update", _) => self.commands(&update["availableCommands"]),
             ("config_option_update", _) => self.learn_settings(update),
             ("current_mode_update", _) => {
-                if let Some(mode) = wire::name(&update["currentModeId"]) {
+                if let Some(mode) = update["currentModeId"].name() {
                     self.note_setting(Setting::Mode, mode);
                 }
             }
             ("session_info_update", _) => {
-                if let Some(title) = wire::text(&update["title"]) {
+                if let Some(title) = update["title"].string() {
                     self.tell(&thread, Body::SessionInfo { title: Some(title), model: None });
                 }
             }
@@ -123,20 +123,17 @@ impl Client<'_, '_> {
             return;
         }
         let command = |command: &Value| {
-            Some(SlashCommand { name: wire::text(&command["name"])?, description: wire::text(&command["description"]) })
+            Some(SlashCommand { name: command["name"].string()?, description: command["description"].string() })
         };
-        self.step.emit(None, Body::CommandsUpdate { commands: wire::items(list).iter().filter_map(command).collect() });
+        self.step.emit(None, Body::CommandsUpdate { commands: list.list().iter().filter_map(command).collect() });
     }
 }
 
 pub(super) fn plan(entries: &Value) -> Body {
     let entry = |entry: &Value| {
-        Some(PlanEntry {
-            content: wire::text(&entry["content"])?,
-            status: status(&entry["status"]).unwrap_or_default(),
-        })
+        Some(PlanEntry { content: entry["content"].string()?, status: status(&entry["status"]).unwrap_or_default() })
     };
-    Body::Plan { entries: wire::items(entries).iter().filter_map(entry).collect() }
+    Body::Plan { entries: entries.list().iter().filter_map(entry).collect() }
 }
 
 pub(super) fn status(status: &Value) -> Option<ToolStatus> {

@@ -1,13 +1,12 @@
-//! Reading frames leniently.
+//! The shapes that all frames share.
 
 use std::{
     borrow::Cow,
-    collections::BTreeMap,
     hash::{DefaultHasher, Hash, Hasher},
 };
 
 use serde::Deserialize;
-use serde_json::{Value, value::RawValue};
+use serde_json::Value;
 
 /// The `result` of a reply, or its `error`.
 pub(super) type Outcome<'a> = Result<&'a Value, &'a Value>;
@@ -79,40 +78,6 @@ impl<'a> Chunk<'a> {
             text: update["content"]["text"].as_str()?.into(),
         })
     }
-}
-
-/// Parses a frame. A field that no [`Value`] can hold, such as a tool input nested hundreds deep,
-/// becomes null instead of costing the whole frame.
-pub(super) fn parse(line: &str) -> Value {
-    fn within(json: &str, levels: u8) -> Value {
-        serde_json::from_str(json).unwrap_or_else(|_| match serde_json::from_str::<BTreeMap<String, &RawValue>>(json) {
-            Ok(fields) if levels > 0 => {
-                fields.into_iter().map(|(key, raw)| (key, within(raw.get(), levels - 1))).collect()
-            }
-            _ => Value::Null,
-        })
-    }
-    within(line, 3)
-}
-
-/// A string that is not empty.
-pub(super) fn text(value: &Value) -> Option<String> {
-    value.as_str().filter(|text| !text.is_empty()).map(str::to_owned)
-}
-
-/// A string that is short enough to be remembered.
-pub(super) fn name(value: &Value) -> Option<&str> {
-    value.as_str().filter(|name| (1..=1024).contains(&name.len()))
-}
-
-/// An array's items. Anything else has none.
-pub(super) fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// The first `limit` bytes, or a few less.
-pub(super) fn clip(text: &str, limit: usize) -> &str {
-    text.get(..text.floor_char_boundary(limit)).unwrap_or_default()
 }
 
 /// Lets the state recognise a text without holding it.

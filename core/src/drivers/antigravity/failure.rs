@@ -3,14 +3,14 @@
 use serde_json::Value;
 
 use crate::{
-    drivers::json::{Fields, salvage},
+    drivers::json::{self, Lenient},
     error::{Error, ErrorCode},
 };
 
 const SIGN_IN: &str = "run `agy` once and sign in";
 
 pub(super) fn of_result(result: &Value) -> Error {
-    match (result.text("error"), result.id("status")) {
+    match (result["error"].text(), result["status"].name()) {
         (Some(message), _) => classify(message),
         (None, status) => {
             let message = format!("Antigravity ended with the status {} and no reason", status.unwrap_or("unknown"));
@@ -24,9 +24,9 @@ pub(super) fn of_exit(stderr: &str) -> Option<Error> {
     if ["Authentication required", "accounts.google.com/o/oauth2"].iter().any(|words| stderr.contains(words)) {
         return Some(Error::new(ErrorCode::AuthRequired, format!("Antigravity is not signed in: {SIGN_IN}")));
     }
-    let report = salvage(stderr.trim_end().lines().last()?.strip_prefix("AGY_ERROR: ")?, 1);
-    let mut message = report.owned("short_error")?;
-    if let Some(status) = report.id("status") {
+    let report = json::parse(stderr.trim_end().lines().last()?.strip_prefix("AGY_ERROR: ")?);
+    let mut message = report["short_error"].string()?;
+    if let Some(status) = report["status"].name() {
         message += &format!(" ({status})");
     }
     if let Some(code) = report["error_code"].as_u64() {
@@ -36,7 +36,7 @@ pub(super) fn of_exit(stderr: &str) -> Option<Error> {
 }
 
 fn classify(message: &str) -> Error {
-    let message = &message[..message.floor_char_boundary(2000)];
+    let message = json::clip(message, 2000);
     let lower = message.to_lowercase();
     let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
     let words: Vec<&str> = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();

@@ -8,7 +8,7 @@ use supermux_environment::prepare_antigravity_home;
 use super::modes;
 use crate::{
     driver::{Launch, Step},
-    drivers::json::Fields,
+    drivers::json::Lenient,
     error::{Error, ErrorCode, Result},
     event::Body,
     settings::AntigravityMode,
@@ -43,7 +43,7 @@ pub(super) fn prepare(launch: &mut Launch<'_>) -> Result<()> {
 
 /// Takes the `init` frame.
 pub(super) fn accept(frame: &Value, step: &mut Step<'_>) -> Result<()> {
-    let Some(id) = frame.id("conversation_id").filter(|id| is_id(id)) else {
+    let Some(id) = frame["conversation_id"].name().filter(|id| is_id(id)) else {
         return Err(Error::new(ErrorCode::AgentError, "Antigravity did not name its conversation"));
     };
     // Given an id that it does not know, it starts another conversation.
@@ -63,7 +63,7 @@ pub(super) fn accept(frame: &Value, step: &mut Step<'_>) -> Result<()> {
     if setup.configuration.reasoning_effort.is_some() || setup.configuration.service_tier.is_some() {
         step.warn("Antigravity ignores the reasoning effort and the service tier: its model ids hold the effort");
     }
-    if let Some(model) = init.id("model") {
+    if let Some(model) = init["model"].name() {
         step.emit(None, Body::SessionInfo { title: None, model: Some(model.to_owned()) });
     }
     Ok(())

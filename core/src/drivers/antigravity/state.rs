@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{failure, launch, turn::Turn};
 use crate::{
     driver::{Input, Operation, Reply, Step, TurnEnd},
-    drivers::json::{Fields, salvage},
+    drivers::json::{self, Lenient},
     error::Error,
 };
 
@@ -28,7 +28,7 @@ impl State {
 
     pub(super) fn handle(&mut self, input: Input<'_>, step: &mut Step<'_>) {
         match input {
-            Input::Frame(line) => self.frame(&salvage(line, 3), step),
+            Input::Frame(line) => self.frame(&json::parse(line), step),
             Input::Prompt(message) => {
                 let content = json!([{ "type": "text", "text": message.prompt.text() }]);
                 step.write(&json!({ "event": "user", "message": { "role": "user", "content": content } }));
@@ -53,7 +53,7 @@ impl State {
     }
 
     fn frame(&mut self, frame: &Value, step: &mut Step<'_>) {
-        match frame.text("event") {
+        match frame["event"].text() {
             None => step.unreadable(),
             Some("init") if !self.started => {
                 self.started = true;
@@ -71,7 +71,7 @@ impl State {
 
     fn step_update(&mut self, update: &Value, step: &mut Step<'_>) {
         step.conversation().saved = true;
-        match (&mut self.turn, update.text("text_delta")) {
+        match (&mut self.turn, update["text_delta"].text()) {
             // Until Antigravity acknowledges the prompt, what it says trails the turn before.
             (Some(turn), Some(text)) if !turn.acknowledged && self.turns_done.is_some() => {
                 step.warn(format!("Antigravity said after its turn: {text}"));
@@ -82,7 +82,7 @@ impl State {
     }
 
     fn result(&mut self, result: &Value, step: &mut Step<'_>) {
-        let succeeded = result["status"] == "SUCCESS" && result.text("error").is_none();
+        let succeeded = result["status"] == "SUCCESS" && result["error"].text().is_none();
         let turns_done = Some(result["num_turns"].as_u64().unwrap_or_default());
         let Some(turn) = &mut self.turn else {
             if !succeeded {
@@ -98,7 +98,7 @@ impl State {
         self.turns_done = turns_done;
         turn.conclude(result, step);
         let was_cut_short = turn.interrupted
-            || matches!(result.text("status"), Some("CANCELED" | "INTERRUPTED"))
+            || matches!(result["status"].text(), Some("CANCELED" | "INTERRUPTED"))
             || result["error"] == "interrupted";
         let end = match (was_cut_short, succeeded) {
             (true, _) => TurnEnd::Interrupted,

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::{
     driver::Step,
-    drivers::json::Fields,
+    drivers::json::Lenient,
     event::{Body, Decision, ToolCall, ToolCategory, ToolStatus},
 };
 
@@ -26,10 +26,10 @@ pub(super) struct Calls {
 impl Calls {
     pub(super) fn update(&mut self, index: u64, update: &Value, step: &mut Step<'_>) {
         let info = &update["tool_info"];
-        let Some(name) = update.id("tool_name").or(info.id("name")) else { return };
+        let Some(name) = update["tool_name"].name().or(info["name"].name()) else { return };
         let (parameters, error) = (&info["parameters"], &info["error"]);
         let mut call = card(index, name, parameters);
-        call.status = match update.text("state") {
+        call.status = match update["state"].text() {
             Some("ACTIVE") => ToolStatus::InProgress,
             Some("DONE") if error.is_null() => ToolStatus::Completed,
             Some("DONE" | "ERROR") => ToolStatus::Failed,
@@ -37,14 +37,14 @@ impl Calls {
         };
         let is_new = !self.open.remove(&index);
         if call.status.is_terminal() {
-            let printed = info.owned("output").map(|output| match call.category {
+            let printed = info["output"].string().map(|output| match call.category {
                 ToolCategory::Execute => output.replace("\r\n", "\n"),
                 _ => output,
             });
             if let (ToolCategory::Execute, Some(text)) = (call.category, printed.clone()) {
                 step.emit(None, Body::CommandOutput { call_id: call.call_id.clone(), text });
             }
-            let reason = error.text("message").or(error.as_str()).map(str::to_owned);
+            let reason = error["message"].text().or(error.as_str()).map(str::to_owned);
             call.output = printed.into_iter().chain(reason).reduce(|printed, reason| printed + "\n" + &reason);
             if call.status == ToolStatus::Completed && call.output.is_none() && self.silent.len() < LIMIT {
                 self.silent.entry(name.to_owned()).and_modify(|only| *only = None).or_insert(Some(index));
@@ -61,7 +61,7 @@ impl Calls {
     pub(super) fn report_denials(&mut self, denials: &[Value], step: &mut Step<'_>) {
         let mut names = BTreeSet::new();
         for denial in denials {
-            let name = denial.id("display_name").or(denial.id("action")).unwrap_or("an action");
+            let name = denial["display_name"].name().or(denial["action"].name()).unwrap_or("an action");
             names.insert(name);
             let mut matching = self.silent.extract_if(.., |tool, _| tool.replace('_', "").eq_ignore_ascii_case(name));
             let tool_call = matching.next().and_then(|(tool, index)| {
@@ -84,7 +84,7 @@ fn emit(call: ToolCall, is_new: bool, parameters: &Value, step: &mut Step<'_>) {
     let companion = match call.category {
         ToolCategory::WebSearch if is_new => call.title.clone().map(|query| Body::WebSearch { call_id, query }),
         ToolCategory::Mcp => {
-            let names = parameters.owned("ServerName").zip(parameters.owned("ToolName"));
+            let names = parameters["ServerName"].string().zip(parameters["ToolName"].string());
             names.map(|(server, tool)| Body::McpTool { call_id, server, tool, status })
         }
         _ => None,
@@ -102,7 +102,7 @@ fn card(index: u64, name: &str, parameters: &Value) -> ToolCall {
         call_id: format!("step-{index}"),
         name: name.to_owned(),
         category: category(name),
-        title: TITLES.iter().find_map(|key| parameters.owned(key)),
+        title: TITLES.iter().find_map(|key| parameters[key].string()),
         input: (!parameters.is_null()).then(|| parameters.clone()),
         ..ToolCall::default()
     }

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::tools::Calls;
 use crate::{
     driver::Step,
-    drivers::json::Fields,
+    drivers::json::Lenient,
     event::{Body, Usage},
 };
 
@@ -25,7 +25,7 @@ impl Turn {
     /// A `checkpoint` is left out: it need not be a compaction.
     pub(super) fn update(&mut self, update: &Value, step: &mut Step<'_>) {
         let index = update["step_index"].as_u64().unwrap_or_default();
-        match update.text("step_type").unwrap_or_default() {
+        match update["step_type"].text().unwrap_or_default() {
             "user_input" => self.acknowledged = true,
             "agent_response" => self.response(index, update, step),
             "tool" => self.calls.update(index, update, step),
@@ -34,13 +34,13 @@ impl Turn {
     }
 
     fn response(&mut self, index: u64, update: &Value, step: &mut Step<'_>) {
-        if let Some(text) = update.text("text_delta") {
+        if let Some(text) = update["text_delta"].text() {
             if self.speaking.replace(index).is_some_and(|earlier| earlier != index) {
                 step.end_message(None);
             }
             step.say(None, text);
         }
-        if !matches!(update.text("state"), Some("DONE" | "ERROR")) {
+        if !matches!(update["state"].text(), Some("DONE" | "ERROR")) {
             return;
         }
         step.end_message(None);
@@ -60,9 +60,9 @@ impl Turn {
 
     /// Takes from the result what no step has told.
     pub(super) fn conclude(&mut self, result: &Value, step: &mut Step<'_>) {
-        if let Some(text) = result.owned("response").filter(|_| self.speaking.is_none()) {
+        if let Some(text) = result["response"].string().filter(|_| self.speaking.is_none()) {
             step.emit(None, Body::AssistantMessage { text });
         }
-        self.calls.report_denials(result.list("denied_actions"), step);
+        self.calls.report_denials(result["denied_actions"].list(), step);
     }
 }

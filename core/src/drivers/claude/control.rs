@@ -7,7 +7,6 @@ use serde_json::{Map, Value, json};
 
 use super::{
     Claude,
-    frame::Fields,
     launch::{self, Opening},
     messages, permissions,
     state::{Open, State, mark_saved},
@@ -15,6 +14,7 @@ use super::{
 };
 use crate::{
     driver::{Operation, OperationId, Reply, Step},
+    drivers::json::Lenient,
     error::{Error, ErrorCode},
     settings::{Applied, ClaudeMode, Configuration},
 };
@@ -151,15 +151,15 @@ impl State {
     }
 
     pub(super) fn control_response(&mut self, response: &Value, step: &mut Step<'_>) {
-        let Some(mut job) = response.text("request_id").and_then(|id| self.controls.jobs.remove(id)) else { return };
+        let Some(mut job) = response["request_id"].text().and_then(|id| self.controls.jobs.remove(id)) else { return };
         if response["subtype"] != "success" {
-            return self.control_failed(job, response.text("error").unwrap_or("it gave no reason"), step);
+            return self.control_failed(job, response["error"].text().unwrap_or("it gave no reason"), step);
         }
         let reply = &response["response"];
         match (&job.in_flight, job.operation) {
             (Control::Initialize, _) => {
                 messages::report_commands(reply, step);
-                self.note_mode(reply.id("current_permission_mode"), step);
+                self.note_mode(reply["current_permission_mode"].name(), step);
             }
             (Control::ListRules, _) => {
                 let rules = permissions::writing_allow_rules(reply);

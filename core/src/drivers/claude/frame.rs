@@ -5,8 +5,7 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde_json::{Value, value::RawValue};
 
-pub(super) use crate::drivers::json::Fields;
-use crate::drivers::json::salvage;
+use crate::drivers::json;
 
 pub(super) enum Frame<'a> {
     Text(Cow<'a, str>),
@@ -24,7 +23,8 @@ pub(super) fn parse(line: &str) -> Frame<'_> {
             (None, Delta { thinking, .. }) if !thinking.is_empty() => Frame::Thinking(thinking),
             _ => Frame::OtherStreamEvent,
         },
-        _ => match salvage(line, 2) {
+        // An answer repeats the tool's input, so that is kept whole or not at all.
+        _ => match json::salvage(line, 2) {
             frame if frame["type"].is_string() => Frame::Whole(frame),
             _ => Frame::Unreadable,
         },

@@ -2,12 +2,10 @@
 
 use serde_json::Value;
 
-use super::{
-    frame::Fields,
-    state::{State, mark_saved},
-};
+use super::state::{State, mark_saved};
 use crate::{
     driver::Step,
+    drivers::json::Lenient,
     event::{Body, SlashCommand, ToolStatus},
 };
 
@@ -22,10 +20,10 @@ impl State {
         let is_api_error = frame["is_api_error_message"] == true;
         if is_api_error && speaker.is_none() {
             // The `result` repeats its text.
-            return self.turns.note_error(frame.text("error"));
+            return self.turns.note_error(frame["error"].text());
         }
         if is_api_error || (message["model"] == "<synthetic>" && !is_command_output) {
-            for message in message.list("content").iter().filter_map(|block| block.owned("text")) {
+            for message in message["content"].list().iter().filter_map(|block| block["text"].string()) {
                 step.emit(speaker, Body::Warning { message, source: None });
             }
             return;
@@ -33,19 +31,19 @@ impl State {
         if speaker.is_none() && !is_command_output && self.opening.is_none() {
             mark_saved(step);
             self.meter.note_context(&message["usage"]);
-            if let Some(uuid) = frame.id("uuid") {
+            if let Some(uuid) = frame["uuid"].name() {
                 step.bookmark(uuid);
             }
         }
-        for block in message.list("content") {
-            match block.text("type").unwrap_or_default() {
+        for block in message["content"].list() {
+            match block["type"].text().unwrap_or_default() {
                 "text" => {
-                    if let Some(text) = block.owned("text") {
+                    if let Some(text) = block["text"].string() {
                         step.emit(speaker, Body::AssistantMessage { text });
                     }
                 }
                 "thinking" | "redacted_thinking" => {
-                    let text = block.owned("thinking").unwrap_or_default();
+                    let text = block["thinking"].string().unwrap_or_default();
                     step.emit(speaker, Body::Reasoning { redacted: text.is_empty(), text });
                 }
                 "tool_use" => self.calls.begin(speaker, block, step),
@@ -58,17 +56,17 @@ impl State {
 /// The subagent that a frame comes from. One that names only its parent's call is never the main thread's.
 pub(super) fn speaker(frame: &Value, step: &Step<'_>) -> Option<String> {
     let by_call = || {
-        let call = frame.id("parent_tool_use_id")?;
+        let call = frame["parent_tool_use_id"].name()?;
         let spawned = step.subagents().values().find(|known| known.facts.spawn_call_id.as_deref() == Some(call));
         Some(spawned.map_or(call, |subagent| &subagent.subagent_id))
     };
-    frame.id("agent_id").or_else(by_call).map(str::to_owned)
+    frame["agent_id"].name().or_else(by_call).map(str::to_owned)
 }
 
 /// Takes a `system` frame that needs no state.
 pub(super) fn notice(frame: &Value, step: &mut Step<'_>) {
     let compaction = |status, tokens_before| Body::Compaction { status, tokens_before };
-    match frame.text("subtype").unwrap_or_default() {
+    match frame["subtype"].text().unwrap_or_default() {
         "status" if frame["status"] == "compacting" => step.emit(None, compaction(ToolStatus::InProgress, None)),
         "status" if frame["compact_result"] == "failed" => step.emit(None, compaction(ToolStatus::Failed, None)),
         "compact_boundary" => {
@@ -81,12 +79,15 @@ pub(super) fn notice(frame: &Value, step: &mut Step<'_>) {
             step.warn(format!("Claude Code's API request failed ({cause}); retry {attempt} of {limit}"));
         }
         "informational" => {
-            if let Some(text) = frame.text("content") {
+            if let Some(text) = frame["content"].text() {
                 step.warn(text);
             }
         }
         "model_fallback" => {
-            step.warn(format!("Claude Code fell back to {}", frame.text("fallback_model").unwrap_or("another model")));
+            step.warn(format!(
+                "Claude Code fell back to {}",
+                frame["fallback_model"].text().unwrap_or("another model")
+            ));
         }
         _ => {}
     }
@@ -95,7 +96,7 @@ pub(super) fn notice(frame: &Value, step: &mut Step<'_>) {
 pub(super) fn report_commands(holder: &Value, step: &mut Step<'_>) {
     let Some(commands) = holder["commands"].as_array() else { return };
     let command = |command: &Value| {
-        Some(SlashCommand { name: command.owned("name")?, description: command.owned("description") })
+        Some(SlashCommand { name: command["name"].string()?, description: command["description"].string() })
     };
     step.emit(None, Body::CommandsUpdate { commands: commands.iter().filter_map(command).collect() });
 }

@@ -2,8 +2,9 @@
 
 use serde_json::Value;
 
-use super::{frame::Fields, tools};
+use super::tools;
 use crate::{
+    drivers::json::Lenient,
     error::{Error, Result},
     event::ToolCategory,
     settings::{ClaudeMode, Permissions},
@@ -81,18 +82,18 @@ pub(super) fn is_strict(mode: ClaudeMode) -> bool {
 pub(super) fn writing_allow_rules(listing: &Value) -> Vec<&str> {
     let allows = |rule: &&Value| {
         rule["behavior"] == "allow"
-            && matches!(rule.text("source"), Some("userSettings" | "projectSettings" | "localSettings"))
+            && matches!(rule["source"].text(), Some("userSettings" | "projectSettings" | "localSettings"))
     };
     let may_write = |rule: &&str| {
         use ToolCategory::{Fetch, Read, Search, WebSearch};
         let tool = rule.split_once('(').map_or(*rule, |(tool, _)| tool);
         !matches!(tools::category(tool), Read | Search | Fetch | WebSearch)
     };
-    listing["state"]
-        .list("rules")
+    listing["state"]["rules"]
+        .list()
         .iter()
         .filter(allows)
-        .filter_map(|rule| rule.text("rule"))
+        .filter_map(|rule| rule["rule"].text())
         .filter(may_write)
         .collect()
 }

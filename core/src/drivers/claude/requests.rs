@@ -2,9 +2,10 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{context::Given, frame::Fields, messages, tools};
+use super::{context::Given, messages, tools};
 use crate::{
     driver::{Ask, Step},
+    drivers::json::Lenient,
     event::{Action, Answer, Body, Decision, Question, QuestionOption, Scope},
 };
 
@@ -24,7 +25,7 @@ pub(super) fn ask(frame: &Value, given: &Given, step: &mut Step<'_>) {
     }
     let input = &request["input"];
     // Nobody may be asked to allow what they cannot be shown.
-    let (Some(name), true) = (request.text("tool_name"), input.is_object()) else {
+    let (Some(name), true) = (request["tool_name"].text(), input.is_object()) else {
         step.warn("Claude Code asked for a permission that cannot be read, and was denied");
         return respond(id, denial("The host cannot read this request"), step);
     };
@@ -38,7 +39,7 @@ pub(super) fn ask(frame: &Value, given: &Given, step: &mut Step<'_>) {
         return step.ask(Ask { memo: json!({ "id": id, "input": input }), message, questions, ..ask });
     }
 
-    let call = tools::card(request.text("tool_use_id").unwrap_or_default(), name, input);
+    let call = tools::card(request["tool_use_id"].text().unwrap_or_default(), name, input);
     let message = call.title.as_ref().map_or_else(|| name.to_owned(), |title| format!("{name}: {title}"));
     let (for_session, updates) = session_offer(request).unzip();
     let allow = Action::new(ALLOW, "Allow once", Decision::Allow, Some(Scope::Once));
@@ -54,13 +55,13 @@ fn session_offer(request: &Value) -> Option<(Action, Value)> {
         description: Some(description),
         ..Action::new(ALLOW_FOR_SESSION, label, Decision::Allow, Some(Scope::Session))
     };
-    let suggestions = request.list("permission_suggestions");
+    let suggestions = request["permission_suggestions"].list();
     let allows = |suggestion: &&Value| suggestion["type"] == "addRules" && suggestion["behavior"] == "allow";
-    let rules: Vec<&Value> = suggestions.iter().filter(allows).flat_map(|allowed| allowed.list("rules")).collect();
+    let rules: Vec<&Value> = suggestions.iter().filter(allows).flat_map(|allowed| allowed["rules"].list()).collect();
     if !rules.is_empty() {
         let spell = |rule: &&Value| {
-            let tool = rule.text("toolName")?;
-            Some(rule.text("ruleContent").map_or(tool.to_owned(), |content| format!("{tool}({content})")))
+            let tool = rule["toolName"].text()?;
+            Some(rule["ruleContent"].text().map_or(tool.to_owned(), |content| format!("{tool}({content})")))
         };
         let spelled = rules.iter().map(spell).collect::<Option<Vec<_>>>()?.join(", ");
         let update = json!([{ "type": "addRules", "rules": rules, "behavior": "allow", "destination": "session" }]);
@@ -74,20 +75,20 @@ fn session_offer(request: &Value) -> Option<(Action, Value)> {
 /// Claude Code gives neither questions nor options an id, so they are numbered from 1.
 fn questions(input: &Value) -> Vec<Question> {
     let option = |(option, number): (&Value, u64)| {
-        let (label, description) = (option.owned("label")?, option.owned("description"));
+        let (label, description) = (option["label"].string()?, option["description"].string());
         Some(QuestionOption { id: format!("o{number}"), label, description })
     };
     let question = |(question, number): (&Value, u64)| {
         Some(Question {
             id: format!("q{number}"),
-            question: question.owned("question")?,
-            header: question.owned("header"),
-            options: question.list("options").iter().zip(1..).filter_map(option).collect(),
+            question: question["question"].string()?,
+            header: question["header"].string(),
+            options: question["options"].list().iter().zip(1..).filter_map(option).collect(),
             multi_select: question["multiSelect"] == true,
             options_only: false,
         })
     };
-    input.list("questions").iter().zip(1..).filter_map(question).collect()
+    input["questions"].list().iter().zip(1..).filter_map(question).collect()
 }
 
 pub(super) fn answer(memo: &Value, answer: Option<&Answer>, step: &mut Step<'_>) {
@@ -121,7 +122,7 @@ fn respond(id: &Value, response: Value, step: &mut Step<'_>) {
 
 /// A rule or the mode refused a call, so nobody was asked.
 pub(super) fn report_denial(frame: &Value, step: &mut Step<'_>) {
-    let call = frame.text("tool_use_id").zip(frame.text("tool_name"));
+    let call = frame["tool_use_id"].text().zip(frame["tool_name"].text());
     let tool_call = call.map(|(id, name)| Box::new(tools::card(id, name, &Value::Null)));
     let speaker = messages::speaker(frame, step);
     step.emit(speaker.as_deref(), Body::PermissionAuto { tool_call, option_id: None, decision: Decision::Deny });

@@ -9,7 +9,7 @@ use super::{
     Claude,
     context::Given,
     control::Controls,
-    frame::{self, Fields, Frame},
+    frame::{self, Frame},
     launch::{self, Opening},
     messages, requests,
     tasks::Tasks,
@@ -19,6 +19,7 @@ use super::{
 };
 use crate::{
     driver::{Input, Message, Step},
+    drivers::json::Lenient,
     event::Body,
 };
 
@@ -69,7 +70,7 @@ impl State {
     }
 
     fn frame(&mut self, frame: &Value, step: &mut Step<'_>) {
-        match frame.text("type").unwrap_or_default() {
+        match frame["type"].text().unwrap_or_default() {
             "assistant" => self.assistant(frame, step),
             "user" => self.tool_results(frame, step),
             "system" => self.system(frame, step),
@@ -89,10 +90,10 @@ impl State {
     }
 
     fn system(&mut self, frame: &Value, step: &mut Step<'_>) {
-        match frame.text("subtype").unwrap_or_default() {
+        match frame["subtype"].text().unwrap_or_default() {
             "init" if self.opening.is_none() => self.init(frame, step),
             "status" => {
-                self.note_mode(frame.id("permissionMode"), step);
+                self.note_mode(frame["permissionMode"].name(), step);
                 messages::notice(frame, step);
             }
             "session_state_changed" if frame["state"] == "idle" => self.turns.rest(step),
@@ -101,7 +102,7 @@ impl State {
             "task_progress" | "task_updated" => self.tasks.changed(frame, step),
             "task_notification" => {
                 self.tasks.ended(frame, step);
-                if let Some(id) = frame.id("task_id") {
+                if let Some(id) = frame["task_id"].name() {
                     self.calls.forget(Some(id));
                 }
             }
@@ -113,14 +114,14 @@ impl State {
     fn init(&mut self, frame: &Value, step: &mut Step<'_>) {
         self.turns.begin(step);
         // `/clear` goes on under another id.
-        if let Some(id) = frame.id("session_id") {
+        if let Some(id) = frame["session_id"].name() {
             step.conversation().id = Some(id.to_owned());
         }
-        if let Some(model) = frame.id("model").filter(|model| self.model.as_deref() != Some(model)) {
+        if let Some(model) = frame["model"].name().filter(|model| self.model.as_deref() != Some(model)) {
             self.model = Some(model.to_owned());
             step.emit(None, Body::SessionInfo { title: None, model: self.model.clone() });
         }
-        self.note_mode(frame.id("permissionMode"), step);
+        self.note_mode(frame["permissionMode"].name(), step);
 
         let lacks_fast_mode = launch::fast_mode(&step.setup().configuration) && frame["fast_mode_state"] == "off";
         if lacks_fast_mode && !self.warned_of_fast_mode {

@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{frame::Fields, state::Open};
+use super::state::Open;
 use crate::{
     driver::Step,
+    drivers::json::Lenient,
     error::{Error, Result},
     event::{
         ActionsSource, BackgroundTask, Body, EndedBy, Messaging, Subagent, SubagentActions, SubagentDelivery,
@@ -27,7 +28,7 @@ pub(super) struct Tasks {
 
 impl Tasks {
     pub(super) fn started(&mut self, frame: &Value, step: &mut Step<'_>) {
-        let Some(id) = frame.id("task_id") else { return };
+        let Some(id) = frame["task_id"].name() else { return };
         if frame["task_type"] != "local_agent" {
             // A command in the foreground becomes a task too, once it has run for a few seconds.
             if frame["is_backgrounded"] != false {
@@ -41,15 +42,19 @@ impl Tasks {
             Some(_) => SubagentPhase::Resumed,
         };
         let facts = SubagentFacts {
-            name: frame.owned("subagent_type"),
-            description: frame.owned("description"),
+            name: frame["subagent_type"].string(),
+            description: frame["description"].string(),
             background: frame["is_backgrounded"].as_bool(),
             messaging: Some(Messaging::Relay),
-            parent_call_id: frame.owned("tool_use_id"),
+            parent_call_id: frame["tool_use_id"].string(),
             ..SubagentFacts::default()
         };
         let actions = SubagentActions::new(ActionsSource::Derived, Ok(()), Ok(()));
-        emit(id, SubagentUpdate { phase, facts, actions, prompt: frame.owned("prompt"), ..Default::default() }, step);
+        emit(
+            id,
+            SubagentUpdate { phase, facts, actions, prompt: frame["prompt"].string(), ..Default::default() },
+            step,
+        );
     }
 
     fn move_to_background(&mut self, id: &str, frame: &Value, step: &mut Step<'_>) {
@@ -59,13 +64,13 @@ impl Tasks {
 
     /// Takes `task_progress` and `task_updated`. A task's end is left to its notification, which says more.
     pub(super) fn changed(&mut self, frame: &Value, step: &mut Step<'_>) {
-        let Some(id) = frame.id("task_id") else { return };
+        let Some(id) = frame["task_id"].name() else { return };
         let backgrounded = frame["patch"]["is_backgrounded"] == true;
         match running(id, step) {
             Some(subagent) if backgrounded || frame["subtype"] == "task_progress" => {
                 let mut update = progress(subagent);
                 update.facts.background = backgrounded.then_some(true);
-                (update.activity, update.stats) = (frame.owned("description"), stats(frame));
+                (update.activity, update.stats) = (frame["description"].string(), stats(frame));
                 emit(id, update, step);
             }
             None if backgrounded && !step.subagents().contains_key(id) => self.move_to_background(id, frame, step),
@@ -74,8 +79,8 @@ impl Tasks {
     }
 
     pub(super) fn ended(&mut self, frame: &Value, step: &mut Step<'_>) {
-        let Some(id) = frame.id("task_id") else { return };
-        let status = match frame.text("status") {
+        let Some(id) = frame["task_id"].name() else { return };
+        let status = match frame["status"].text() {
             Some("completed") => ToolStatus::Completed,
             Some("stopped" | "killed") => ToolStatus::Cancelled,
             _ => ToolStatus::Failed,
@@ -84,7 +89,7 @@ impl Tasks {
             step.emit(None, background_task(id, status, frame, "summary"));
         } else if running(id, step).is_some() {
             // A stopped subagent's summary only repeats its description.
-            let result = frame.owned("summary").filter(|_| status != ToolStatus::Cancelled);
+            let result = frame["summary"].string().filter(|_| status != ToolStatus::Cancelled);
             emit(id, SubagentUpdate { result, stats: stats(frame), ..self.ending(id, status) }, step);
         }
     }
@@ -107,7 +112,7 @@ impl Tasks {
         let id = subagent.subagent_id.clone();
         if subagent.status == SubagentStatus::Running && call.status != ToolStatus::Completed {
             emit(&id, self.ending(&id, call.status), step);
-        } else if let Some(model) = details.owned("resolvedModel") {
+        } else if let Some(model) = details["resolvedModel"].string() {
             let mut update = progress(subagent);
             update.facts.model = Some(model);
             emit(&id, update, step);
@@ -139,10 +144,10 @@ pub(super) fn relay_prompt(subagent: &Subagent, message: &Prompt) -> Result<Prom
 /// Takes the result of a `SendMessage` call.
 pub(super) fn report_delivery(recipient: &str, call: &ToolCall, details: &Value, step: &mut Step<'_>) {
     // The model may have used a name in place of the id.
-    let id = details["pin"].id("id").unwrap_or(recipient);
+    let id = details["pin"]["id"].name().unwrap_or(recipient);
     let Some(mut update) = step.subagents().get(id).map(progress) else { return };
     update.delivery = Some(if details["success"] == false {
-        let reason = details.owned("message").unwrap_or_else(|| "Claude Code refused the message".to_owned());
+        let reason = details["message"].string().unwrap_or_else(|| "Claude Code refused the message".to_owned());
         (update.actions.can_message, update.actions.cannot_message_reason) = (false, Some(reason.clone()));
         SubagentDelivery::Refused { reason }
     } else if call.status == ToolStatus::Completed {
@@ -172,6 +177,6 @@ fn emit(id: &str, update: SubagentUpdate, step: &mut Step<'_>) {
 }
 
 fn background_task(id: &str, status: ToolStatus, frame: &Value, description: &str) -> Body {
-    let (call_id, description) = (frame.owned("tool_use_id"), frame.owned(description));
+    let (call_id, description) = (frame["tool_use_id"].string(), frame[description].string());
     Body::BackgroundTask(BackgroundTask { id: id.to_owned(), status, call_id, description })
 }

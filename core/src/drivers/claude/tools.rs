@@ -6,13 +6,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{
-    frame::Fields,
     messages,
     state::{Open, State},
     tasks,
 };
 use crate::{
     driver::Step,
+    drivers::json::Lenient,
     event::{Body, ChangeKind, Decision, FileDiff, PlanEntry, ToolCall, ToolCategory, ToolStatus},
 };
 
@@ -30,13 +30,13 @@ struct Call {
 
 impl Calls {
     pub(super) fn begin(&mut self, speaker: Option<&str>, block: &Value, step: &mut Step<'_>) {
-        let (Some(id), Some(name)) = (block.id("id"), block.id("name")) else { return };
+        let (Some(id), Some(name)) = (block["id"].name(), block["name"].name()) else { return };
         let input = &block["input"];
-        let recipient = input.id("to").filter(|_| name == "SendMessage").map(str::to_owned);
+        let recipient = input["to"].name().filter(|_| name == "SendMessage").map(str::to_owned);
         self.0.insert(id, Call { name: name.to_owned(), speaker: speaker.map(str::to_owned), recipient });
 
         emit(speaker, ToolCall { status: ToolStatus::InProgress, ..card(id, name, input) }, step);
-        match (name, input.owned("query")) {
+        match (name, input["query"].string()) {
             ("WebSearch", Some(query)) => step.emit(speaker, Body::WebSearch { call_id: id.to_owned(), query }),
             ("TodoWrite", _) => step.emit(speaker, Body::Plan { entries: plan(input) }),
             _ => {}
@@ -53,10 +53,10 @@ impl State {
     /// Takes a `user` frame. Anything in it but tool results is an echo or a note to the model.
     pub(super) fn tool_results(&mut self, frame: &Value, step: &mut Step<'_>) {
         let speaker = messages::speaker(frame, step);
-        for block in frame["message"].list("content") {
-            let Some(id) = block.id("tool_use_id") else { continue };
+        for block in frame["message"]["content"].list() {
+            let Some(id) = block["tool_use_id"].name() else { continue };
             let Some(call) = self.calls.0.remove(id) else { continue };
-            let meta = frame.list("tool_result_meta").iter().find(|meta| meta["id"] == id).unwrap_or(&Value::Null);
+            let meta = frame["tool_result_meta"].list().iter().find(|meta| meta["id"] == id).unwrap_or(&Value::Null);
             let details = &frame["tool_use_result"];
             let ended = ended(card(id, &call.name, &Value::Null), block, details, meta);
 
@@ -88,8 +88,8 @@ pub(super) fn card(id: &str, name: &str, input: &Value) -> ToolCall {
         call_id: id.to_owned(),
         name: name.to_owned(),
         category,
-        title: TITLES.iter().find_map(|key| known.owned(key)),
-        description: known.owned("description"),
+        title: TITLES.iter().find_map(|key| known[key].string()),
+        description: known["description"].string(),
         input: (!input.is_null()).then(|| input.clone()),
         ..ToolCall::default()
     }
@@ -122,14 +122,14 @@ fn ended(mut call: ToolCall, block: &Value, details: &Value, meta: &Value) -> To
     let stopped = details["interrupted"] == true
         || meta["non_execution_kind"] == "user-rejected"
         || meta["stop_kind"].is_string()
-        || meta.text("call_ended").is_some_and(|how| how.starts_with("stopped"));
+        || meta["call_ended"].text().is_some_and(|how| how.starts_with("stopped"));
     call.status = match (stopped, block["is_error"] == true) {
         (true, _) => ToolStatus::Cancelled,
         (false, true) => ToolStatus::Failed,
         (false, false) => ToolStatus::Completed,
     };
-    let mut output = block.owned("content").unwrap_or_else(|| {
-        block.list("content").iter().filter_map(|part| part.text("text")).collect::<Vec<_>>().join("\n")
+    let mut output = block["content"].string().unwrap_or_else(|| {
+        block["content"].list().iter().filter_map(|part| part["text"].text()).collect::<Vec<_>>().join("\n")
     });
     if call.category == ToolCategory::Execute {
         // A failure's exit code is only in the first line of the text for the model.
@@ -138,7 +138,7 @@ fn ended(mut call: ToolCall, block: &Value, details: &Value, meta: &Value) -> To
         if block["is_error"] == true && code.is_some() {
             (call.exit_code, output) = (code, rest.to_owned());
         } else if details["stdout"].is_string() && details["backgroundTaskId"].is_null() {
-            output = ["stdout", "stderr"].iter().filter_map(|key| details.text(key)).collect::<Vec<_>>().join("\n");
+            output = ["stdout", "stderr"].iter().filter_map(|key| details[key].text()).collect::<Vec<_>>().join("\n");
             // Claude Code takes some other codes for success too, such as `grep` finding nothing.
             let is_plain_success =
                 call.status == ToolStatus::Completed && details["returnCodeInterpretation"].is_null();
@@ -162,19 +162,19 @@ fn product(call: &ToolCall, details: &Value) -> Option<Body> {
 }
 
 fn diff(call_id: &str, details: &Value) -> Option<FileDiff> {
-    let path = details.text("filePath")?;
+    let path = details["filePath"].text()?;
     if details["type"] == "create" {
         return Some(FileDiff::between(call_id, path, None, details["content"].as_str()));
     }
     let mut diff = String::new();
-    for hunk in details.list("structuredPatch") {
+    for hunk in details["structuredPatch"].list() {
         // In a unified diff, an empty range names the line before it.
         let range = |start: &str, lines: &str| match (hunk[start].as_u64()?, hunk[lines].as_u64()?) {
             (start, 0) => Some(format!("{},0", start.saturating_sub(1))),
             (start, lines) => Some(format!("{start},{lines}")),
         };
         writeln!(diff, "@@ -{} +{} @@", range("oldStart", "oldLines")?, range("newStart", "newLines")?).ok()?;
-        for line in hunk.list("lines") {
+        for line in hunk["lines"].list() {
             writeln!(diff, "{}", line.as_str()?).ok()?;
         }
     }
@@ -185,18 +185,18 @@ fn diff(call_id: &str, details: &Value) -> Option<FileDiff> {
 /// Whether a rule or the mode spared the host a request. What only reads needs none anyway.
 fn was_allowed_by_policy(call: &ToolCall, decision: &Value) -> bool {
     decision["decision"] == "accept"
-        && matches!(decision.text("reason_type"), Some("rule" | "mode" | "classifier"))
+        && matches!(decision["reason_type"].text(), Some("rule" | "mode" | "classifier"))
         && !matches!(call.category, ToolCategory::Read | ToolCategory::Search | ToolCategory::Other)
 }
 
 fn plan(input: &Value) -> Vec<PlanEntry> {
     let entry = |todo: &Value| {
-        let status = match todo.text("status") {
+        let status = match todo["status"].text() {
             Some("in_progress") => ToolStatus::InProgress,
             Some("completed") => ToolStatus::Completed,
             _ => ToolStatus::Pending,
         };
-        Some(PlanEntry { content: todo.owned("content")?, status })
+        Some(PlanEntry { content: todo["content"].string()?, status })
     };
-    input.list("todos").iter().filter_map(entry).collect()
+    input["todos"].list().iter().filter_map(entry).collect()
 }

@@ -6,9 +6,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{frame::Fields, state::mark_saved};
+use super::state::mark_saved;
 use crate::{
     driver::{Message, Step, TurnEnd},
+    drivers::json::Lenient,
     error::{Error, ErrorCode},
     event::Body,
     prompt::Block,
@@ -95,7 +96,7 @@ impl Turns {
     pub(super) fn lifecycle(&mut self, frame: &Value, step: &mut Step<'_>) {
         let named = |sent: &&mut Sent| frame["command_uuid"] == sent.uuid && !sent.stage.is_over();
         let Some(sent) = self.messages.iter_mut().find(named) else { return };
-        sent.stage = match frame.text("state") {
+        sent.stage = match frame["state"].text() {
             Some("queued") => Stage::Queued,
             Some("started") => Stage::Started,
             Some("completed") => Stage::Closed,
@@ -175,7 +176,7 @@ impl Stage {
 
 impl Sent {
     fn is_answered_by(&self, result: &Value, working: bool) -> bool {
-        match result.list("user_message_uuids") {
+        match result["user_message_uuids"].list() {
             _ if self.stage == Stage::Answered => false,
             // A result that names neither prompts nor another origin is for what has left the queue.
             [] => working && result["origin"].is_null() && self.stage != Stage::Queued,
@@ -186,20 +187,20 @@ impl Sent {
 
 /// `subtype` alone misleads: it is `success` for an API failure, and an error for an interrupt.
 fn outcome(result: &Value, error_code: Option<ErrorCode>) -> Outcome {
-    let reason = result.text("terminal_reason").unwrap_or_default();
-    let error_subtype = result.text("subtype").is_some_and(|subtype| subtype.starts_with("error"));
+    let reason = result["terminal_reason"].text().unwrap_or_default();
+    let error_subtype = result["subtype"].text().is_some_and(|subtype| subtype.starts_with("error"));
     if reason.starts_with("aborted") {
         Outcome::Interrupted
     } else if reason == "api_error" || result["is_error"] == true || error_subtype {
         Outcome::Failed(failure(result, error_code))
     } else {
-        Outcome::Completed(result.id("stop_reason").map(str::to_owned))
+        Outcome::Completed(result["stop_reason"].name().map(str::to_owned))
     }
 }
 
 pub(super) fn failure(result: &Value, error_code: Option<ErrorCode>) -> Error {
-    let said = result.list("errors").iter().find_map(Value::as_str).or(result.text("result"));
-    let said = said.or(result.text("terminal_reason")).unwrap_or("Claude Code failed and gave no reason");
+    let said = result["errors"].list().iter().find_map(Value::as_str).or(result["result"].text());
+    let said = said.or(result["terminal_reason"].text()).unwrap_or("Claude Code failed and gave no reason");
     let said: String = said.chars().take(2000).collect();
     let code = match result["api_error_status"].as_u64() {
         Some(401 | 403) => ErrorCode::AuthRequired,

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::frame::Fields;
 use crate::{
     driver::Step,
+    drivers::json::Lenient,
     event::{Body, Usage, UsageWindow},
 };
 
@@ -64,7 +64,7 @@ pub(super) fn report_limits(info: &Value, step: &mut Step<'_>) {
         listed.filter_map(|(name, listed)| Some(window(name, listed["utilization"].as_f64()?, listed))).collect();
     // The limit that binds is not always among the listed windows.
     let share = if info["status"] == "rejected" { Some(1.0) } else { info["utilization"].as_f64() };
-    if let Some((name, share)) = info.text("rateLimitType").zip(share)
+    if let Some((name, share)) = info["rateLimitType"].text().zip(share)
         && rate_limits.iter().all(|listed| listed.name != name)
     {
         rate_limits.push(window(name, share, info));

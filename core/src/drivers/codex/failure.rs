@@ -2,8 +2,11 @@
 
 use serde_json::Value;
 
-use super::rpc::{Lenient, clipped};
-use crate::error::{Error, ErrorCode};
+use super::rpc::clipped;
+use crate::{
+    drivers::json::Lenient,
+    error::{Error, ErrorCode},
+};
 
 const SIGN_IN: &str = "run `codex login`";
 

@@ -5,9 +5,10 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{State, items, requests, rpc::Lenient, thread::Thread, usage};
+use super::{State, items, requests, thread::Thread, usage};
 use crate::{
     driver::Step,
+    drivers::json::{self, Lenient},
     event::{Body, PlanEntry, ToolStatus},
 };
 
@@ -39,7 +40,7 @@ impl State {
         if let Ok(DeltaFrame { method, params, id: None }) = serde_json::from_str(line) {
             return self.delta(&method, params, step);
         }
-        let frame: Value = serde_json::from_str(line).unwrap_or_default();
+        let frame = json::parse(line);
         // Codex numbers its own requests from 0, so only the method tells one from a reply.
         match (frame["method"].as_str(), &frame["id"]) {
             (None, Value::Null) => step.unreadable(),

@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 use super::{
     State, failure,
     policy::{OpenedWith, Policy},
-    rpc::{Call, Lenient, Outcome},
+    rpc::{Call, Outcome},
 };
 use crate::{
     driver::Step,
+    drivers::json::Lenient,
     error::{Error, ErrorCode},
 };
 

@@ -4,10 +4,11 @@ use serde_json::{Value, json};
 
 use super::{
     State, items,
-    rpc::{Call, Lenient, Outcome},
+    rpc::{Call, Outcome},
 };
 use crate::{
     driver::{HistoryPage, HistoryTurn, OperationId, Reply, Step},
+    drivers::json::Lenient,
     error::{Error, ErrorCode, Result},
 };
 

@@ -2,8 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::rpc::Lenient;
-use crate::event::{Body, ChangeKind, FileDiff, ToolCall, ToolCategory, ToolStatus};
+use crate::{
+    drivers::json::Lenient,
+    event::{Body, ChangeKind, FileDiff, ToolCall, ToolCategory, ToolStatus},
+};
 
 /// Goes between the parts of a stretch of reasoning.
 pub(super) const PART_BREAK: &str = "\n\n";

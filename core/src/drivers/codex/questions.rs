@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::rpc::Lenient;
 use crate::{
     driver::Ask,
+    drivers::json::Lenient,
     event::{Question, QuestionOption},
 };
 

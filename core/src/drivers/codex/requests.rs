@@ -6,10 +6,11 @@ use serde_json::{Map, Value, json};
 use super::{
     State, items,
     questions::{self, Form, Inline},
-    rpc::{Call, Lenient},
+    rpc::Call,
 };
 use crate::{
     driver::{Ask, Step},
+    drivers::json::Lenient,
     event::{Action, Answer, Decision, Grant, Scope, ToolCall},
 };
 

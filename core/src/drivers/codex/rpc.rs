@@ -8,10 +8,9 @@ use serde_json::{Value, json};
 use super::State;
 use crate::{
     driver::{OperationId, Step},
+    drivers::json,
     prompt::{Block, Prompt},
 };
-
-pub(super) const MAX_NAME_BYTES: usize = 512;
 
 /// A reply's result, or its error's message.
 pub(super) type Outcome<'a> = Result<&'a Value, &'a str>;
@@ -107,37 +106,7 @@ pub(super) fn input(prompt: &Prompt) -> Value {
     prompt.blocks().iter().map(block).collect()
 }
 
-/// Reads a value leniently: one of another type counts as absent.
-pub(super) trait Lenient {
-    /// A string that is not empty.
-    fn text(&self) -> Option<&str>;
-    /// The same, copied.
-    fn string(&self) -> Option<String>;
-    /// A string that is short enough to be kept in the state.
-    fn name(&self) -> Option<&str>;
-    /// An array's elements.
-    fn list(&self) -> &[Value];
-}
-
-impl Lenient for Value {
-    fn text(&self) -> Option<&str> {
-        self.as_str().filter(|text| !text.is_empty())
-    }
-
-    fn string(&self) -> Option<String> {
-        self.text().map(str::to_owned)
-    }
-
-    fn name(&self) -> Option<&str> {
-        self.text().filter(|text| text.len() <= MAX_NAME_BYTES)
-    }
-
-    fn list(&self) -> &[Value] {
-        self.as_array().map_or(&[], Vec::as_slice)
-    }
-}
-
 /// The start of a text that is to be kept in the state.
 pub(super) fn clipped(text: &str) -> &str {
-    &text[..text.floor_char_boundary(2000)]
+    json::clip(text, 2000)
 }

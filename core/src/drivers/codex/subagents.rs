@@ -9,11 +9,12 @@ use serde_json::{Value, json};
 use super::{
     State,
     policy::Policy,
-    rpc::{self, Call, Lenient, Outcome},
+    rpc::{self, Call, Outcome},
     thread::{Ending, Thread},
 };
 use crate::{
     driver::{OperationId, Reply, Step},
+    drivers::json::Lenient,
     error::{Error, ErrorCode},
     event::{
         ActionsSource, Body, EndedBy, Messaging, SubagentActions, SubagentDelivery, SubagentFacts, SubagentPhase,
@@ -51,7 +52,7 @@ impl State {
 
     fn begin_run(&mut self, id: &str, mut update: SubagentUpdate, step: &mut Step<'_>) {
         self.forget_idle_children();
-        if self.children.len() >= MAX_CHILDREN || id.len() > rpc::MAX_NAME_BYTES {
+        if self.children.len() >= MAX_CHILDREN || id.len() > crate::drivers::json::MAX_NAME_BYTES {
             return;
         }
         self.children.entry(id.to_owned()).or_default().run = Some(Run::default());

@@ -7,11 +7,12 @@ use serde_json::{Value, json};
 
 use super::{
     State,
-    rpc::{self, Call, Lenient, Outcome, clipped},
+    rpc::{self, Call, Outcome, clipped},
     thread::Ending,
 };
 use crate::{
     driver::{Step, TurnEnd},
+    drivers::json::Lenient,
     error::{Error, ErrorCode},
     prompt::Prompt,
 };

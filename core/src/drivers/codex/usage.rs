@@ -2,8 +2,10 @@
 
 use serde_json::Value;
 
-use super::rpc::Lenient;
-use crate::event::{Usage, UsageWindow};
+use crate::{
+    drivers::json::Lenient,
+    event::{Usage, UsageWindow},
+};
 
 /// A `tokenUsage`. Codex repeats the last response's figures, so they count only if `spent`.
 pub(super) fn tokens(usage: &Value, spent: bool) -> Usage {

@@ -15,10 +15,11 @@ use super::{
     tools::Report,
     updates::Thread,
     vendor::{Profile, Seen, Vendor, Writes, acp_driver},
-    wire::{self, Chunk, Outcome, Voice},
+    wire::{Chunk, Outcome, Voice},
 };
 use crate::{
     driver::Launch,
+    drivers::json::{self, Lenient},
     error::Result,
     event::{
         ActionsSource, Body, ChangeKind, Messaging, SubagentActions, SubagentPhase, ToolCategory, ToolStatus, Usage,
@@ -95,7 +96,7 @@ impl Quirks {
     fn notice(client: &mut Client<'_, '_>, notice: &str) {
         // A file's creation and a cancellation have events of their own.
         if !notice.starts_with('/') && notice != "Operation cancelled by user" {
-            client.step.warn(wire::clip(notice, MAX_MESSAGE_BYTES));
+            client.step.warn(json::clip(notice, MAX_MESSAGE_BYTES));
         }
     }
 
@@ -143,7 +144,7 @@ impl Vendor for Quirks {
         }
         self.clear_suspect(client);
         self.called_tools = true;
-        let agent = wire::name(&update["_meta"]["github.com/copilot"]["agentId"]);
+        let agent = update["_meta"]["github.com/copilot"]["agentId"].name();
         let is_mains = client.state.tools.iter().any(|open| open.speaker.is_none() && update["toolCallId"] == open.id);
         let Some(id) = agent.filter(|_| !is_mains).and_then(|agent| Self::run_of(client, agent)) else {
             return Seen::Passed;
@@ -156,7 +157,7 @@ impl Vendor for Quirks {
     fn opened(&mut self, client: &mut Client<'_, '_>, result: &Value) -> Seen {
         let allows_all = |option: &Value| option["id"] == "allow_all" && option["currentValue"] == "on";
         let mode = policy::mode(client.profile, client.step.setup().permissions.as_ref());
-        if mode.as_deref() == Some("autopilot") || !wire::items(&result["configOptions"]).iter().any(allows_all) {
+        if mode.as_deref() == Some("autopilot") || !result["configOptions"].list().iter().any(allows_all) {
             return Seen::Passed;
         }
         let params = json!({"sessionId": client.state.session, "configId": "allow_all", "value": "off"});
@@ -200,7 +201,7 @@ impl Vendor for Quirks {
         let output = call.output.as_deref().unwrap_or_default();
         if let Some(rest) = output.strip_prefix("Agent started in background with agent_id: ") {
             if let Some(run) = client.state.subagents.get(&call.call_id) {
-                run.session = rest.split('.').next().map(|agent| wire::clip(agent, 1024).to_owned());
+                run.session = rest.split('.').next().map(|agent| json::clip(agent, 1024).to_owned());
             }
         } else if call.status.is_terminal() {
             client.end_run(self, &call.call_id, subagents::ending(call.status, call.output.clone()));

@@ -14,10 +14,11 @@ use super::{
     tools::Report,
     updates::Thread,
     vendor::{Profile, Seen, Vendor, Writes, acp_driver},
-    wire::{self, Chunk, Voice},
+    wire::{Chunk, Voice},
 };
 use crate::{
     driver::{Input, Launch},
+    drivers::json::Lenient,
     error::{Error, ErrorCode, Result},
     event::{FileDiff, PlanEntry, Subagent, SubagentActions, SubagentPhase, ToolStatus, Usage},
     prompt::Prompt,
@@ -131,10 +132,10 @@ impl Vendor for Quirks {
 
     fn read_tool(&self, update: &Value, report: &mut Report) {
         let (call, input, raw) = (&mut report.call, &update["rawInput"], &update["rawOutput"]);
-        if let Some(name) = wire::name(&input["_toolName"]) {
+        if let Some(name) = input["_toolName"].name() {
             name.clone_into(&mut call.name);
         }
-        if let (Some(server), Some(tool)) = (wire::name(&input["providerIdentifier"]), wire::name(&input["toolName"])) {
+        if let (Some(server), Some(tool)) = (input["providerIdentifier"].name(), input["toolName"].name()) {
             tool.clone_into(&mut call.name);
             report.mcp = Some((server.to_owned(), tool.to_owned()));
         }
@@ -148,7 +149,7 @@ impl Vendor for Quirks {
             call.status = ToolStatus::Failed;
         }
         // A new file's texts begin with what is left of a patch's headers.
-        for block in wire::items(&update["content"]).iter().filter(|block| block["oldText"] == "-- /dev/null") {
+        for block in update["content"].list().iter().filter(|block| block["oldText"] == "-- /dev/null") {
             let text = block["newText"].as_str().and_then(|text| text.strip_prefix("++ "));
             let text = text.map(|text| text.split_once('\n').map_or("", |(_, rest)| rest));
             if let (Some(text), Some(diff)) = (text, report.diffs.iter_mut().find(|diff| block["path"] == diff.path)) {

@@ -2,8 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::super::{client::Client, requests, updates, vendor::Vendor, wire};
-use crate::event::{Answer, Body, PlanEntry, Question, QuestionOption};
+use super::super::{client::Client, requests, updates, vendor::Vendor};
+use crate::{
+    drivers::json::{self, Lenient},
+    event::{Answer, Body, PlanEntry, Question, QuestionOption},
+};
 
 pub(super) const QUESTION: &str = "cursor/ask_question";
 pub(super) const PLAN: &str = "cursor/create_plan";
@@ -12,19 +15,19 @@ const MAX_TODOS: usize = 256;
 pub(super) fn ask(client: &mut Client<'_, '_>, vendor: &mut dyn Vendor, frame: &Value) {
     let params = &frame["params"];
     let option = |option: &Value| {
-        Some(QuestionOption { id: wire::text(&option["id"])?, label: wire::text(&option["label"])?, description: None })
+        Some(QuestionOption { id: option["id"].string()?, label: option["label"].string()?, description: None })
     };
     let question = |question: &Value| {
         Some(Question {
-            id: wire::text(&question["id"])?,
-            question: wire::text(&question["prompt"])?,
-            header: wire::text(&params["title"]),
-            options: wire::items(&question["options"]).iter().filter_map(option).collect(),
+            id: question["id"].string()?,
+            question: question["prompt"].string()?,
+            header: params["title"].string(),
+            options: question["options"].list().iter().filter_map(option).collect(),
             multi_select: question["allowMultiple"] == true,
             options_only: true,
         })
     };
-    let questions: Vec<_> = wire::items(&params["questions"]).iter().filter_map(question).collect();
+    let questions: Vec<_> = params["questions"].list().iter().filter_map(question).collect();
     let ids = |question: &Question| -> Value { question.options.iter().map(|it| (&it.label, it.id.clone())).collect() };
     let ids_by_label = questions.iter().map(|question| (&question.id, ids(question))).collect();
     client.ask_questions(vendor, frame, questions, ids_by_label);
@@ -52,15 +55,15 @@ pub(super) fn update_todos(client: &mut Client<'_, '_>, todos: &mut Vec<(String,
     if params["merge"] != true {
         todos.clear();
     }
-    for todo in wire::items(&params["todos"]).iter().take(MAX_TODOS) {
-        let id = wire::name(&todo["id"]).unwrap_or_default();
+    for todo in params["todos"].list().iter().take(MAX_TODOS) {
+        let id = todo["id"].name().unwrap_or_default();
         if id.is_empty() || todos.iter().all(|(known, _)| known != id) {
             todos.push((id.to_owned(), PlanEntry::default()));
         }
         if let Some((_, entry)) = todos.iter_mut().rfind(|(known, _)| known == id) {
             entry.status = updates::status(&todo["status"]).unwrap_or(entry.status);
             if let Some(content) = todo["content"].as_str().filter(|content| !content.is_empty()) {
-                wire::clip(content, 4096).clone_into(&mut entry.content);
+                json::clip(content, 4096).clone_into(&mut entry.content);
             }
         }
     }

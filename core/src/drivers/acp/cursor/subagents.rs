@@ -7,11 +7,11 @@ use super::{
         client::Client,
         subagents::{self, Run},
         updates::{self, Thread},
-        wire,
     },
     Quirks,
 };
 use crate::{
+    drivers::json::{self, Lenient},
     error::{Error, Result},
     event::{
         ActionsSource, Messaging, Subagent, SubagentActions, SubagentDelivery, SubagentUpdate, ToolCall, ToolStatus,
@@ -25,7 +25,7 @@ const MAX_RESULT_BYTES: usize = 32 << 10;
 impl Quirks {
     pub(super) fn follow_subagents(&mut self, client: &mut Client<'_, '_>, params: &Value) {
         let (thread, update) = (client.thread(params["sessionId"].as_str()), &params["update"]);
-        let session = wire::name(&update["subagentSessionId"]);
+        let session = update["subagentSessionId"].name();
         match (update["sessionUpdate"].as_str(), session, thread) {
             (_, _, Thread::History | Thread::Other) => {}
             (Some("subagent_spawned"), Some(session), _) => self.spawned(client, session, update),
@@ -42,10 +42,10 @@ impl Quirks {
 
     fn spawned(&mut self, client: &mut Client<'_, '_>, session: &str, update: &Value) {
         let meta = &update["_meta"]["cursor"];
-        let id = wire::name(&meta["agentId"]).unwrap_or(session);
-        let call = wire::name(&meta["toolCallId"]).map(str::to_owned);
+        let id = meta["agentId"].name().unwrap_or(session);
+        let call = meta["toolCallId"].name().map(str::to_owned);
         let mut start = subagents::starting(meta, &update["name"], Messaging::Relay);
-        start.prompt = wire::text(&update["task"]);
+        start.prompt = update["task"].string();
         start.delivery = self.relay_to.take_if(|recipient| recipient == id).map(|_| SubagentDelivery::Delivered);
         client.begin_run(
             self,
@@ -75,7 +75,7 @@ impl Quirks {
     }
 
     pub(super) fn hear(&mut self, id: &str, text: &str) {
-        let text = |room: usize| wire::clip(text, room);
+        let text = |room: usize| json::clip(text, room);
         match self.last_words.iter_mut().find(|(speaker, _)| speaker == id) {
             Some((_, words)) => words.push_str(text(MAX_RESULT_BYTES - words.len())),
             None => self.last_words.push((id.to_owned(), text(MAX_RESULT_BYTES).to_owned())),
@@ -107,6 +107,6 @@ pub(super) fn relay_prompt(subagent: &Subagent, message: &Prompt) -> Result<Prom
 
 /// The subagent that a [`relay_prompt`] is for.
 pub(super) fn recipient(prompt: &Prompt) -> Option<String> {
-    let id = wire::parse(prompt.text().strip_prefix(RELAY_OPENING)?.lines().next()?);
-    wire::name(&id).map(str::to_owned)
+    let id = json::parse(prompt.text().strip_prefix(RELAY_OPENING)?.lines().next()?);
+    id.name().map(str::to_owned)
 }

@@ -18,10 +18,11 @@ use super::{
     subagents::{Run, at_rest},
     tools::Report,
     vendor::{Profile, Seen, Vendor, Writes, acp_driver},
-    wire::{self, Outcome},
+    wire::Outcome,
 };
 use crate::{
     driver::{ForkPoint, Input, Launch, Operation},
+    drivers::json::Lenient,
     error::{Error, Result},
     event::{Subagent, SubagentActions},
 };
@@ -124,7 +125,7 @@ impl Vendor for Quirks {
             FORK => client.forked(
                 outcome
                     .map_err(failure::describe)
-                    .and_then(|result| wire::name(&result["newSessionId"]).ok_or_else(|| "it named no copy".into())),
+                    .and_then(|result| result["newSessionId"].name().ok_or_else(|| "it named no copy".into())),
             ),
             method => turns::replied(client, method, outcome),
         }

@@ -2,27 +2,30 @@
 
 use serde_json::{Map, Value, json};
 
-use super::super::{client::Client, requests, vendor::Vendor, wire};
-use crate::event::{Answer, Question, QuestionOption};
+use super::super::{client::Client, requests, vendor::Vendor};
+use crate::{
+    drivers::json::Lenient,
+    event::{Answer, Question, QuestionOption},
+};
 
 pub(super) const QUESTION: &str = "_x.ai/ask_user_question";
 pub(super) const PLAN: &str = "_x.ai/exit_plan_mode";
 
 pub(super) fn ask(client: &mut Client<'_, '_>, vendor: &mut dyn Vendor, frame: &Value) {
     let option = |(option, number): (&Value, u32)| {
-        let (label, description) = (wire::text(&option["label"])?, wire::text(&option["description"]));
+        let (label, description) = (option["label"].string()?, option["description"].string());
         Some(QuestionOption { id: format!("o{number}"), label, description })
     };
     let question = |(question, number): (&Value, u32)| {
         Some(Question {
             id: format!("q{number}"),
-            question: wire::text(&question["question"])?,
-            options: wire::items(&question["options"]).iter().zip(1..).filter_map(option).collect(),
+            question: question["question"].string()?,
+            options: question["options"].list().iter().zip(1..).filter_map(option).collect(),
             multi_select: question["multiSelect"] == true,
             ..Question::default()
         })
     };
-    let questions: Vec<_> = wire::items(&frame["params"]["questions"]).iter().zip(1..).filter_map(question).collect();
+    let questions: Vec<_> = frame["params"]["questions"].list().iter().zip(1..).filter_map(question).collect();
     let texts = questions.iter().map(|question| (question.id.clone(), question.question.clone())).collect();
     client.ask_questions(vendor, frame, questions, texts);
 }
@@ -32,7 +35,7 @@ pub(super) fn answer(client: &mut Client<'_, '_>, memo: &Value, answer: Option<&
         Some(Answer::Answers { answers }) => {
             // Grok knows a question by its text.
             let by_text =
-                answers.iter().filter_map(|(id, chosen)| Some((wire::text(&memo["questions"][id])?, json!(chosen))));
+                answers.iter().filter_map(|(id, chosen)| Some((memo["questions"][id].string()?, json!(chosen))));
             json!({"outcome": "accepted", "answers": Map::from_iter(by_text)})
         }
         _ if requests::chosen_action(answer) == Some(requests::ALLOW) => json!({"outcome": "approved"}),

@@ -16,6 +16,7 @@ use super::{
 };
 use crate::{
     driver::OperationId,
+    drivers::json::Lenient,
     event::{Messaging, SubagentActions, SubagentStats, SubagentUpdate, ToolCall, ToolStatus},
 };
 
@@ -43,7 +44,7 @@ impl Quirks {
             self.spawns.push(Spawn {
                 call: call.call_id.clone(),
                 description: wire::digest(input["description"].as_str()),
-                prompt: wire::text(&input["prompt"]).filter(|prompt| prompt.len() <= MAX_PROMPT_BYTES),
+                prompt: input["prompt"].string().filter(|prompt| prompt.len() <= MAX_PROMPT_BYTES),
                 background: update["_meta"]["subagentBackground"] != false,
             });
         } else if matches!(call.status, ToolStatus::Failed | ToolStatus::Cancelled) {
@@ -52,8 +53,8 @@ impl Quirks {
     }
 
     pub(super) fn spawned(&mut self, client: &mut Client<'_, '_>, update: &Value) {
-        let Some(id) = wire::name(&update["subagent_id"]) else { return };
-        let session = wire::name(&update["child_session_id"]).unwrap_or(id);
+        let Some(id) = update["subagent_id"].name() else { return };
+        let session = update["child_session_id"].name().unwrap_or(id);
         let mut run = Run { id: id.to_owned(), session: Some(session.to_owned()), ..Run::default() };
         let mut start = subagents::starting(update, &update["subagent_type"], Messaging::Direct);
         let description = wire::digest(update["description"].as_str());
@@ -70,7 +71,7 @@ impl Quirks {
 
     pub(super) fn finished(&self, client: &mut Client<'_, '_>, update: &Value) {
         let status = updates::status(&update["status"]).unwrap_or(ToolStatus::Failed);
-        let result = wire::text(&update["output"]).or_else(|| wire::text(&update["error"]));
+        let result = update["output"].string().or_else(|| update["error"].string());
         let end = SubagentUpdate { stats: stats(update, "tool_calls"), ..subagents::ending(status, result) };
         client.end_run(self, update["subagent_id"].as_str().unwrap_or_default(), end);
     }

@@ -2,13 +2,13 @@
 
 use serde_json::Value;
 
-use super::super::{tools::Report, wire};
-use crate::event::ToolCategory;
+use super::super::tools::Report;
+use crate::{drivers::json::Lenient, event::ToolCategory};
 
 pub(super) fn read(update: &Value, report: &mut Report) {
     let (call, input, raw) = (&mut report.call, &update["rawInput"], &update["rawOutput"]);
     let tool = &update["_meta"]["x.ai/tool"];
-    if let Some(name) = wire::name(&tool["name"]) {
+    if let Some(name) = tool["name"].name() {
         name.clone_into(&mut call.name);
     }
     call.category = match tool["kind"].as_str() {
@@ -25,13 +25,13 @@ pub(super) fn read(update: &Value, report: &mut Report) {
     if update["status"].is_null() {
         call.output = None;
     }
-    if let Some((server, tool)) = wire::name(&input["tool_name"]).and_then(|name| name.split_once("__")) {
+    if let Some((server, tool)) = input["tool_name"].name().and_then(|name| name.split_once("__")) {
         report.mcp = Some((server.to_owned(), tool.to_owned()));
     }
     if raw["type"] == "MCP" {
-        call.output = raw["output"].as_object().and_then(|outcome| outcome.values().find_map(wire::text));
+        call.output = raw["output"].as_object().and_then(|outcome| outcome.values().find_map(Value::string));
     }
-    let edits = wire::items(&raw["EditsApplied"]["edits"]["details"]);
+    let edits = raw["EditsApplied"]["edits"]["details"].list();
     if let ([diff], Some(hunks)) = (report.diffs.as_mut_slice(), edits.iter().map(hunk).collect::<Option<String>>())
         && !hunks.is_empty()
     {

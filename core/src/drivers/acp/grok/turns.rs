@@ -3,16 +3,11 @@
 use serde_json::{Value, json};
 
 use super::{
-    super::{
-        client::Client,
-        failure,
-        settings::Setting,
-        updates::Thread,
-        wire::{self, Outcome},
-    },
+    super::{client::Client, failure, settings::Setting, updates::Thread, wire::Outcome},
     Quirks,
 };
 use crate::{
+    drivers::json::Lenient,
     event::{BackgroundTask, Body, ToolStatus, Usage},
     prompt::Prompt,
 };
@@ -51,7 +46,7 @@ impl Quirks {
             ("subagent_progress", _) => self.progressed(client, update),
             ("subagent_finished", _) => self.finished(client, update),
             ("model_changed", Thread::Main) => {
-                if let Some(model) = wire::name(&update["model_id"]) {
+                if let Some(model) = update["model_id"].name() {
                     client.note_setting(Setting::Model, model);
                 }
             }
@@ -63,7 +58,7 @@ impl Quirks {
     /// A client's prompt runs under a UUID, and Grok's own under a name such as `task-completed-…`.
     pub(super) fn queue_changed(&mut self, client: &mut Client<'_, '_>, params: &Value) {
         let is_main = client.thread(params["sessionId"].as_str()) == Thread::Main;
-        let Some(id) = wire::name(&params["runningPromptId"]).filter(|id| is_main && !is_ours(id)) else { return };
+        let Some(id) = params["runningPromptId"].name().filter(|id| is_main && !is_ours(id)) else { return };
         if !id.starts_with("interject-") || client.state.turn.is_none() {
             client.begin_activity(id);
         } else if self.late_steer.replace(id.to_owned()).is_none() {
@@ -72,7 +67,7 @@ impl Quirks {
     }
 
     fn completed(&mut self, client: &mut Client<'_, '_>, update: &Value) {
-        let Some(id) = wire::name(&update["prompt_id"]) else { return };
+        let Some(id) = update["prompt_id"].name() else { return };
         let reason = update["stop_reason"].as_str();
         if client.state.activity.as_deref() == Some(id) {
             if let (Some("error"), Some(why)) = (reason, update["agent_result"].as_str()) {
@@ -114,8 +109,7 @@ pub(super) fn replied(client: &mut Client<'_, '_>, method: &str, outcome: Outcom
             client.step.warn(format!("Grok refused the correction: {}", failure::describe(error)))
         }
         (_, Ok(result)) => {
-            if let Some(index) = wire::items(&result["rewind_points"]).last().and_then(|it| it["prompt_index"].as_u64())
-            {
+            if let Some(index) = result["rewind_points"].list().last().and_then(|it| it["prompt_index"].as_u64()) {
                 client.step.bookmark(index.to_string());
             }
         }
@@ -135,8 +129,8 @@ fn usage(usage: &Value) -> Usage {
 }
 
 fn task(client: &mut Client<'_, '_>, thread: &Thread, task: &Value, status: ToolStatus) {
-    let Some(id) = wire::text(&task["task_id"]) else { return };
-    let description = wire::text(&task["description"]).or_else(|| wire::text(&task["command"]));
-    let task = BackgroundTask { id, status, call_id: wire::text(&task["tool_call_id"]), description };
+    let Some(id) = task["task_id"].string() else { return };
+    let description = task["description"].string().or_else(|| task["command"].string());
+    let task = BackgroundTask { id, status, call_id: task["tool_call_id"].string(), description };
     client.tell(thread, Body::BackgroundTask(task));
 }

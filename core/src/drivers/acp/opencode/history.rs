@@ -3,14 +3,12 @@
 use serde_json::Value;
 
 use super::{
-    super::{
-        tools::{exit_code, subject},
-        wire,
-    },
+    super::tools::{exit_code, subject},
     tools,
 };
 use crate::{
     driver::{HistoryPage, HistoryTurn, Reply},
+    drivers::json::Lenient,
     error::{Error, ErrorCode, Result},
     event::{Body, ToolCall, ToolStatus},
 };
@@ -35,18 +33,18 @@ pub(super) fn cut(messages: &Value, at: &str) -> Result<Option<String>, String> 
 }
 
 fn turns(messages: &Value) -> impl Iterator<Item = &[Value]> {
-    wire::items(messages).chunk_by(|_, next| next["info"]["role"] != "user")
+    messages.list().chunk_by(|_, next| next["info"]["role"] != "user")
 }
 
 fn id(turn: &[Value]) -> Option<String> {
-    wire::text(&turn.first()?["info"]["id"])
+    turn.first()?["info"]["id"].string()
 }
 
 fn items(message: &Value) -> Vec<Body> {
-    let parts = wire::items(&message["parts"]).iter().filter(|part| part["synthetic"] != true);
+    let parts = message["parts"].list().iter().filter(|part| part["synthetic"] != true);
     let item = |part: &Value| match part["type"].as_str()? {
-        "text" => Some(Body::AssistantMessage { text: wire::text(&part["text"])? }),
-        "reasoning" => Some(Body::Reasoning { text: wire::text(&part["text"])?, redacted: false }),
+        "text" => Some(Body::AssistantMessage { text: part["text"].string()? }),
+        "reasoning" => Some(Body::Reasoning { text: part["text"].string()?, redacted: false }),
         "tool" => Some(Body::ToolCall(Box::new(call(part)?))),
         "compaction" => Some(Body::Compaction { status: ToolStatus::Completed, tokens_before: None }),
         _ => None,
@@ -60,10 +58,10 @@ fn items(message: &Value) -> Vec<Body> {
 }
 
 fn call(part: &Value) -> Option<ToolCall> {
-    let (name, state) = (wire::text(&part["tool"])?, &part["state"]);
+    let (name, state) = (part["tool"].string()?, &part["state"]);
     let exit_code = exit_code(&state["metadata"]["exit"]);
     Some(ToolCall {
-        call_id: wire::text(&part["callID"])?,
+        call_id: part["callID"].string()?,
         category: tools::category(&name),
         name,
         status: match state["status"].as_str()? {
@@ -71,10 +69,10 @@ fn call(part: &Value) -> Option<ToolCall> {
             "completed" | "error" => ToolStatus::Failed,
             _ => ToolStatus::InProgress,
         },
-        title: subject(&state["input"]).or_else(|| wire::text(&state["title"])),
-        description: wire::text(&state["input"]["description"]),
+        title: subject(&state["input"]).or_else(|| state["title"].string()),
+        description: state["input"]["description"].string(),
         input: state.get("input").cloned(),
-        output: wire::text(&state["output"]).or_else(|| wire::text(&state["error"])),
+        output: state["output"].string().or_else(|| state["error"].string()),
         exit_code,
     })
 }

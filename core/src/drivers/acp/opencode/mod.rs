@@ -30,6 +30,7 @@ use super::{
 };
 use crate::{
     driver::{ForkPoint, Input, Launch, Operation},
+    drivers::json,
     error::{Error, ErrorCode, Result},
     event::{Subagent, SubagentActions, SubagentPhase, ToolStatus, Usage},
 };
@@ -127,7 +128,7 @@ impl Vendor for Quirks {
             && client.state.turn.is_some()
             && client.thread(chunk.session) == Thread::Main
         {
-            client.step.bookmark(wire::clip(id, 1024));
+            client.step.bookmark(json::clip(id, 1024));
         }
         Seen::Passed
     }

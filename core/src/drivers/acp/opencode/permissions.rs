@@ -8,13 +8,15 @@ use super::{
         client::Client,
         requests::{self, Permission},
         tools::subject,
-        wire,
     },
     Quirks,
     server::Errand,
     tools,
 };
-use crate::event::{Answer, ToolCall};
+use crate::{
+    drivers::json::Lenient,
+    event::{Answer, ToolCall},
+};
 
 const MAX_REQUESTS: usize = 256;
 
@@ -40,7 +42,7 @@ impl Quirks {
             }
         }
         for request in list.iter().take(MAX_REQUESTS) {
-            let (Some(id), Some(session)) = (wire::name(&request["id"]), wire::name(&request["sessionID"])) else {
+            let (Some(id), Some(session)) = (request["id"].name(), request["sessionID"].name()) else {
                 continue;
             };
             if client.state.session.as_deref() == Some(session) || self.loaded.contains(session) {
@@ -87,12 +89,12 @@ impl Quirks {
 }
 
 fn call(id: &str, request: &Value) -> ToolCall {
-    let (name, input) = (wire::name(&request["permission"]).unwrap_or("tool"), &request["metadata"]);
+    let (name, input) = (request["permission"].name().unwrap_or("tool"), &request["metadata"]);
     ToolCall {
-        call_id: wire::name(&request["tool"]["callID"]).unwrap_or(id).to_owned(),
+        call_id: request["tool"]["callID"].name().unwrap_or(id).to_owned(),
         name: name.to_owned(),
         category: tools::category(name),
-        title: subject(input).or_else(|| wire::text(&request["patterns"][0])),
+        title: subject(input).or_else(|| request["patterns"][0].string()),
         input: input.is_object().then(|| input.clone()),
         ..ToolCall::default()
     }

@@ -9,7 +9,10 @@ use super::{
     super::{client::Client, failure, wire},
     Quirks, history,
 };
-use crate::driver::{HttpRequest, HttpResponse, OperationId, Secret};
+use crate::{
+    driver::{HttpRequest, HttpResponse, OperationId, Secret},
+    drivers::json::Lenient,
+};
 
 pub(super) const USER: &str = "opencode";
 const UNKNOWN_SERVER: &str = "this OpenCode version has another server than supermux knows";
@@ -148,8 +151,8 @@ impl Quirks {
             self.check_server(client, &errand, outcome.as_ref().err());
         }
         match (errand, outcome) {
-            (Errand::Requests, Ok(list)) => self.requests_listed(client, wire::items(&list)),
-            (Errand::Sessions, Ok(messages)) => self.find_sessions(client, wire::items(&messages)),
+            (Errand::Requests, Ok(list)) => self.requests_listed(client, list.list()),
+            (Errand::Sessions, Ok(messages)) => self.find_sessions(client, messages.list()),
             (Errand::Statuses, Ok(statuses)) => self.find_retry(client, &statuses),
             (Errand::McpServers, Ok(Value::Object(servers))) => {
                 let in_tool_names = |name: &String| name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
@@ -165,7 +168,7 @@ impl Quirks {
                 Ok(before) => self.send(client, Errand::Fork { source, before }),
                 Err(reason) => client.forked(Err(reason)),
             },
-            (Errand::Fork { .. }, Ok(copy)) => client.forked(wire::name(&copy["id"]).ok_or("it named no copy".into())),
+            (Errand::Fork { .. }, Ok(copy)) => client.forked(copy["id"].name().ok_or("it named no copy".into())),
             (Errand::Fork { .. }, Err(reason)) => client.forked(Err(reason)),
             _ => {}
         }

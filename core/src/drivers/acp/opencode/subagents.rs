@@ -7,13 +7,13 @@ use super::{
         client::Client,
         subagents::{self, Run},
         vendor::Seen,
-        wire,
     },
     Quirks,
     server::{Errand, Server},
 };
 use crate::{
     driver::OperationId,
+    drivers::json::Lenient,
     event::{Messaging, SubagentActions, SubagentUpdate, ToolCall},
 };
 
@@ -29,7 +29,7 @@ impl Quirks {
             }
             None if !call.status.is_terminal() && input["prompt"].is_string() => {
                 let mut run = Run::of_call(&call.call_id);
-                let resumed = wire::name(&input["task_id"]).and_then(|session| {
+                let resumed = input["task_id"].name().and_then(|session| {
                     client.step.subagents().values().find(|known| known.facts.native_id.as_deref() == Some(session))
                 });
                 if let Some(known) = resumed {
@@ -42,7 +42,7 @@ impl Quirks {
     }
 
     pub(super) fn find_sessions(&self, client: &mut Client<'_, '_>, messages: &[Value]) {
-        for part in messages.iter().flat_map(|message| wire::items(&message["parts"])) {
+        for part in messages.iter().flat_map(|message| message["parts"].list()) {
             let run = part["callID"].as_str().and_then(|call| client.state.subagents.of_call(call));
             let metadata = &part["state"]["metadata"];
             if let Some(id) = run.map(|run| run.id.clone())
@@ -58,7 +58,7 @@ impl Quirks {
     /// Gives a run the session that its call's metadata names. Returns whether that was news.
     fn place(&self, client: &mut Client<'_, '_>, id: &str, metadata: &Value) -> bool {
         let Some(run) = client.state.subagents.get(id).filter(|run| run.session.is_none()) else { return false };
-        run.session = wire::name(&metadata["sessionId"]).map(str::to_owned);
+        run.session = metadata["sessionId"].name().map(str::to_owned);
         run.session.is_some()
     }
 
@@ -87,5 +87,5 @@ fn result(output: &str) -> String {
 
 fn model(metadata: &Value) -> Option<String> {
     let model = &metadata["model"];
-    Some(format!("{}/{}", wire::name(&model["providerID"])?, wire::name(&model["modelID"])?))
+    Some(format!("{}/{}", model["providerID"].name()?, model["modelID"].name()?))
 }

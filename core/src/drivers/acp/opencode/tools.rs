@@ -2,11 +2,11 @@
 
 use serde_json::Value;
 
-use super::super::{
-    tools::{self, Report},
-    wire,
+use super::super::tools::{self, Report};
+use crate::{
+    drivers::json::Lenient,
+    event::{ChangeKind, FileDiff, ToolCategory, ToolStatus},
 };
-use crate::event::{ChangeKind, FileDiff, ToolCategory, ToolStatus};
 
 pub(super) fn read(update: &Value, report: &mut Report, mcp_servers: &[String]) {
     let (call, metadata) = (&mut report.call, &update["rawOutput"]["metadata"]);
@@ -54,7 +54,7 @@ pub(super) fn category(name: &str) -> ToolCategory {
 fn patched(call_id: &str, file: &Value) -> Option<FileDiff> {
     Some(FileDiff {
         call_id: call_id.to_owned(),
-        path: wire::text(&file["movePath"]).or_else(|| wire::text(&file["filePath"]))?,
+        path: file["movePath"].string().or_else(|| file["filePath"].string())?,
         diff: tools::hunks(&file["patch"]).unwrap_or_default().to_owned(),
         change_kind: match file["type"].as_str()? {
             "add" => ChangeKind::Add,

@@ -8,6 +8,8 @@ use crate::driver::{
     rig::{Recorded, transcript},
 };
 
+use crate::drivers::json::Lenient;
+
 #[test]
 fn opencode() {
     replay_all("opencode", OpenCode::default());
@@ -57,7 +59,7 @@ fn replay(driver: impl Driver, resumes: bool, mut lines: Vec<Recorded>) -> Strin
         // The recording host first tried an id that does not exist.
         lines.remove(lines.iter().position(is_load).unwrap());
         let Some(Recorded::ToAgent(load)) = lines.iter().find(|line| is_load(line)) else { unreachable!() };
-        id = wire::text(&load["params"]["sessionId"]);
+        id = load["params"]["sessionId"].string();
     }
     let adjust = |_: &mut Setup, conversation: &mut Conversation| (conversation.id, conversation.saved) = (id, resumes);
     let mut replay = Replay { rig: Rig::start_with(driver, adjust).unwrap(), ids: BTreeMap::new(), seen: 0 };

@@ -94,3 +94,13 @@ fn a_declined_inline_question_is_steered_and_a_cancelled_one_is_not() {
     rig.answer(0, Some(&Answer::Decline));
     assert_eq!(sent(&rig)["params"]["input"][0]["text"], "> Which?\nI decline to answer this.");
 }
+
+#[test]
+fn a_request_with_a_field_too_deep_to_parse_is_still_asked() {
+    let mut rig = running();
+    let deep = (0..200).fold(Value::Null, |inner, _| json!([inner]));
+    let params = json!({"threadId": "T", "command": "ls", "extra": deep});
+    rig.frame(&json!({"id": 7, "method": "item/commandExecution/requestApproval", "params": params}));
+    rig.answer(0, None);
+    assert_eq!(sent(&rig), json!({"id": 7, "result": {"decision": "decline"}}));
+}

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::{super::rpc::Lenient, DRIVER};
+use super::DRIVER;
 use crate::{
     driver::{
         Operation, Output,
         rig::{Recorded, Rig, transcript},
     },
+    drivers::json::Lenient,
     event::Answer,
 };
 
