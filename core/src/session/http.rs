@@ -12,6 +12,7 @@ pub(super) fn exchange(
     request: &HttpRequest,
     password: Option<SecretString>,
     timeout: Duration,
+    max_bytes: usize,
 ) -> Result<HttpResponse, String> {
     if !request.path.starts_with('/') {
         return Err("the path does not begin with a slash".into());
@@ -35,8 +36,40 @@ pub(super) fn exchange(
         Ok(HttpResponse {
             status: response.status().as_u16(),
             content_type,
-            body: response.body_mut().read_to_string()?,
+            body: response.body_mut().with_config().limit(max_bytes as u64).lossy_utf8(true).read_to_string()?,
         })
     };
     send().map_err(|error| error.to_string())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{
+        io::{BufRead, BufReader, Write},
+        net::TcpListener,
+        thread,
+    };
+
+    use super::*;
+
+    /// More than ureq takes by default. OpenCode gives a whole conversation in one response.
+    const BYTES: usize = 11 << 20;
+
+    fn fetch(max_bytes: usize) -> Result<usize, String> {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let port = listener.local_addr().unwrap().port();
+        thread::spawn(move || {
+            let (mut stream, _) = listener.accept().unwrap();
+            BufReader::new(&stream).lines().take_while(|line| !line.as_ref().unwrap().is_empty()).for_each(drop);
+            _ = write!(stream, "HTTP/1.1 200 OK\r\ncontent-length: {BYTES}\r\n\r\n{}", "x".repeat(BYTES));
+        });
+        let request = HttpRequest { tag: Default::default(), port, path: "/".into(), body: None, basic_auth: None };
+        exchange(&request, None, Duration::from_secs(120), max_bytes).map(|response| response.body.len())
+    }
+
+    #[test]
+    fn a_response_may_be_as_long_as_a_frame() {
+        assert_eq!(fetch(BYTES), Ok(BYTES));
+        assert!(fetch(BYTES - 1).unwrap_err().contains("limit"));
+    }
 }

@@ -224,9 +224,9 @@ impl Actor {
 
     fn send_http(&mut self, launch: u64, request: HttpRequest) {
         let password = request.basic_auth.as_ref().map(|(_, secret)| self.services.secret(&self.slot.id, secret));
-        let timeout = self.services.limits.request_timeout;
+        let (timeout, max_bytes) = (self.services.limits.request_timeout, self.services.limits.max_frame_bytes);
         self.http.spawn_blocking(move || {
-            let response = http::exchange(&request, password, timeout);
+            let response = http::exchange(&request, password, timeout, max_bytes);
             (launch, request.tag, response)
         });
     }
