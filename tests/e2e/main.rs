@@ -2,6 +2,7 @@
 
 mod api;
 mod cli;
+mod agents_page;
 mod conformance;
 mod fakes;
 mod harness;
