@@ -1,8 +1,8 @@
 //! End-to-end tests that need only Rust: real processes and sockets, fake agents.
 
+mod agents_page;
 mod api;
 mod cli;
-mod agents_page;
 mod conformance;
 mod fakes;
 mod harness;

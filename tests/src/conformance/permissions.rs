@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::subject::{ALLOW, DENY, Session, Subject, Task, text};
-use crate::TestAgent;
+use crate::{TestAgent, wait_until};
 
 /// Commands and edits that are allowed, denied and interrupted, and changes of the permissions.
 pub fn permissions(agent: TestAgent) {
@@ -14,12 +14,14 @@ pub fn permissions(agent: TestAgent) {
         allowed_command(session);
         denied_command(session);
         interrupt_with_a_request_pending(session);
+        interrupt_with_a_command_running(session);
     } else {
         denied_by_its_mode(session);
         session.cli("permissions", &["bypass"]).success();
     }
     edit_with_its_diff(session);
     set_permissions(session);
+    lax_mode_does_not_come_back(session);
     subject.shut_down();
 }
 
@@ -93,6 +95,17 @@ fn interrupt_with_a_request_pending(session: Session<'_>) {
     assert_eq!(session.subject.runs(&file), 0);
 }
 
+fn interrupt_with_a_command_running(session: Session<'_>) {
+    let subject = session.subject;
+    let command = subject.lingering_command();
+    let task = session.send(&format!("[[escalate {command}]] {}", subject.sandbox.gate("never")));
+    session.respond(&task.request(), &[ALLOW]);
+    wait_until("the command runs", || subject.is_running(&command));
+    task.cancel();
+    wait_until("the command has ended", || !subject.is_running(&command));
+    assert_eq!(session.ask("[[say next]]"), "next");
+}
+
 /// The call that a request was for, with all of its events folded as a UI would fold them.
 #[track_caller]
 fn card(task: &Task<'_>, request: &Value) -> Value {
@@ -132,10 +145,23 @@ fn set_permissions(session: Session<'_>) {
     for index in 0..habits.lax.len().max(habits.strict.len()) {
         for (modes, edits) in [(habits.lax, true), (habits.strict, false)] {
             let mode = modes[(index + 1) % modes.len()];
-            session.cli("permissions", &[mode]).success();
-            let (script, is_edited) = edit(session.subject);
-            let (_, requests) = session.send(&script).settle(DENY);
-            assert_eq!(is_edited(), edits, "under {mode}, with the requests {requests:?}");
+            assert_eq!(edits_under(session, mode), edits, "{mode}");
         }
     }
+}
+
+/// Some agents save their mode with the conversation.
+fn lax_mode_does_not_come_back(session: Session<'_>) {
+    let habits = &session.subject.habits;
+    assert!(edits_under(session, habits.lax[habits.lax.len() - 1]));
+    session.shut_down();
+    assert!(!edits_under(session, habits.strict[0]));
+}
+
+/// Whether an edit is made in that mode when the host denies every request.
+fn edits_under(session: Session<'_>, mode: &str) -> bool {
+    session.cli("permissions", &[mode]).success();
+    let (script, is_edited) = edit(session.subject);
+    session.send(&script).settle(DENY);
+    is_edited()
 }

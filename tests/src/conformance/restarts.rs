@@ -85,7 +85,7 @@ fn request_outlives(session: Session<'_>, leave: impl FnOnce()) {
 fn shutdown_with_no_host(session: Session<'_>) {
     let subject = session.subject;
     let script = if subject.agent.is_real() {
-        format!("[[escalate setsid -f {} >/dev/null 2>&1]]", lingering_command(subject))
+        format!("[[escalate setsid -f {} >/dev/null 2>&1]]", subject.lingering_command())
     } else {
         "[[leave-children]]".to_owned()
     };
@@ -109,7 +109,7 @@ pub fn dead_embedding_host(agent: TestAgent) {
     let path = format!("{}/bin:{}", sandbox.root().display(), sandbox.environment()["PATH"]);
 
     let grandchild = if agent.is_real() {
-        format!("[[shell {}]]", lingering_command(&subject))
+        format!("[[shell {}]]", subject.lingering_command())
     } else {
         "[[leave-children]]".into()
     };
@@ -122,15 +122,10 @@ pub fn dead_embedding_host(agent: TestAgent) {
     subject.shut_down();
 }
 
-/// It only reads, so no agent asks for it, and its argument marks it as the sandbox's.
-fn lingering_command(subject: &Subject) -> String {
-    format!("tail -f {}", subject.sandbox.write("lingering", "").display())
-}
-
 fn wait_for_grandchild(subject: &Subject) {
     if subject.agent.is_real() {
-        let command = lingering_command(subject);
-        wait_until("the command runs", || subject.sandbox.processes().iter().any(|it| it.command == command));
+        let command = subject.lingering_command();
+        wait_until("the command runs", || subject.is_running(&command));
     } else {
         subject.sandbox.wait_for_agent_event("children");
     }

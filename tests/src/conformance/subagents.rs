@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::subject::{ALLOW, Session, Subject, Task, text};
-use crate::{TestAgent, wait_for};
+use crate::{TestAgent, wait_for, wait_until};
 
 /// A subagent's life, with the host killed at each point where it waits.
 pub fn subagents(agent: TestAgent) {
@@ -15,11 +15,16 @@ pub fn subagents(agent: TestAgent) {
         takes_a_message(session, &finished);
     }
     if session.can("stopSubagent") {
-        is_stopped(session, || {});
-        is_stopped(session, || subject.kill_host());
+        is_stopped_while_it_asks(session);
+        is_stopped_by_the_next_host(session);
     }
     assert_eq!(session.ask("[[say still here]]"), "still here");
     assert_eq!(session.agent_pid(), pid);
+    if session.can("messageSubagent") {
+        session.shut_down();
+        session.cli("resume", &[]).success();
+        takes_a_message(session, &finished);
+    }
     subject.shut_down();
 }
 
@@ -51,24 +56,40 @@ fn takes_a_message(session: Session<'_>, id: &str) {
         TestAgent::FakeCursor => call("Task", json!({"description": "Job", "resume": id, "prompt": script})),
         _ => script.to_owned(),
     };
+    let mut expected = phases(session, id);
+    expected.extend(["resumed".into(), "completed".into()]);
+    let before = session.status()["seq"].as_u64();
     let sent = session.subject.cli(&["subagents", "message", session.id, id, &message]).success().line("delivery");
     assert_eq!(sent["delivery"]["status"], "delivered");
-    wait_for("its second run ends", || (phases(session, id).len() == 4).then_some(()));
-    assert_eq!(phases(session, id), ["started", "completed", "resumed", "completed"]);
-    session.wait_for_event(|event| event["subagentId"] == id && event["text"] == "heard you");
+    wait_until("its new run ends", || phases(session, id).len() >= expected.len());
+    assert_eq!(phases(session, id), expected);
+    session.wait_for_event(|it| it["seq"].as_u64() > before && it["subagentId"] == id && it["text"] == "heard you");
 }
 
-fn is_stopped(session: Session<'_>, meanwhile: impl FnOnce()) {
-    let gate = session.subject.sandbox.gate("never");
-    let (task, id) = spawn(session, &format!("[[drip 3 0]] {gate}"));
-    wait_for("it can be stopped", || (listed(session, &id)["canStop"] == true).then_some(()));
-    meanwhile();
-    session.subject.cli(&["subagents", "stop", session.id, &id]).success();
-    assert_eq!(wait_for_phase(session, &id, "cancelled")["endedBy"], "client");
-    assert_eq!(task.text(), "parent done");
-    assert_eq!(phases(session, &id), ["started", "cancelled"]);
-    let again = session.subject.cli(&["subagents", "stop", session.id, &id]);
-    assert_eq!(again.line("error")["code"], "subagent_unavailable");
+fn is_stopped_while_it_asks(session: Session<'_>) {
+    let (script, file) = session.subject.command();
+    let (task, id) = spawn(session, &format!("{script} {}", session.subject.sandbox.gate("never")));
+    wait_for("the subagent asks", || session.requests().pop());
+    stop(&task, &id, || {});
+    assert_eq!(session.subject.runs(&file), 0);
+}
+
+fn is_stopped_by_the_next_host(session: Session<'_>) {
+    let (task, id) = spawn(session, &format!("[[drip 3 0]] {}", session.subject.sandbox.gate("never")));
+    stop(&task, &id, || session.subject.kill_host());
+}
+
+fn stop(parent: &Task<'_>, id: &str, first: impl FnOnce()) {
+    let session = parent.session;
+    wait_until("it can be stopped", || listed(session, id)["canStop"] == true);
+    first();
+    let stop = || session.subject.cli(&["subagents", "stop", session.id, id]);
+    stop().success();
+    assert_eq!(wait_for_phase(session, id, "cancelled")["endedBy"], "client");
+    assert_eq!(session.requests(), [] as [Value; 0]);
+    assert_eq!(parent.text(), "parent done");
+    assert_eq!(phases(session, id), ["started", "cancelled"]);
+    assert_eq!(stop().line("error")["code"], "subagent_unavailable");
 }
 
 /// Gives the parent's task and the subagent's id, once that has started.

@@ -67,6 +67,15 @@ impl Subject {
         self.sandbox.read(file).unwrap_or_default().lines().count()
     }
 
+    /// A command that never ends. It only reads, and its argument marks it as the sandbox's.
+    pub(super) fn lingering_command(&self) -> String {
+        format!("tail -f {}", self.sandbox.write("lingering", "").display())
+    }
+
+    pub(super) fn is_running(&self, command: &str) -> bool {
+        self.sandbox.processes().iter().any(|process| process.command == command)
+    }
+
     pub(super) fn host_pid(&self) -> u32 {
         pid(&self.cli(&["coordinator", "status"]).success().line("coordinator")["pid"])
     }

@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::Value;
 
 use super::subject::{Session, Subject, Task, assert_unsupported, text, words};
-use crate::TestAgent;
+use crate::{Gate, TestAgent, kill};
 
 const IMAGE: &[u8] = include_bytes!("../../agents/image.png");
 /// How every PNG begins in base64. A CLI may encode the image anew.
@@ -20,9 +20,11 @@ pub fn turns(agent: TestAgent) {
     image(session);
     question(session);
     interrupt_mid_stream(session);
+    interrupt_at_once(session);
     steer(session);
     refused_credentials(session);
     subagent_operations_are_refused_by_name(session);
+    agent_killed_mid_turn(session);
     subject.shut_down();
 }
 
@@ -93,7 +95,7 @@ fn question(session: Session<'_>) {
 }
 
 /// A task that has streamed some words, and goes on to `rest` when the gate opens.
-fn held<'a>(session: Session<'a>, rest: &str) -> (Task<'a>, crate::Gate) {
+fn held<'a>(session: Session<'a>, rest: &str) -> (Task<'a>, Gate) {
     let gate = session.subject.sandbox.gate(&session.subject.fresh_name());
     let task = session.send(&format!("[[drip 20 0]] {gate} {rest}"));
     task.wait_until_it_streams();
@@ -108,12 +110,19 @@ fn interrupt_mid_stream(session: Session<'_>) {
     assert_eq!(session.ask("[[seen naïve]]"), "seen");
 }
 
+/// Agents tend to miss an interrupt that comes before their turn has begun.
+fn interrupt_at_once(session: Session<'_>) {
+    session.send(&session.subject.sandbox.gate("never").to_string()).cancel();
+    assert_eq!(session.ask("[[say next]]"), "next");
+}
+
 fn steer(session: Session<'_>) {
     let (task, gate) = held(session, "");
     let receipt =
         session.cli("send", &["[[say steered]]", "--delivery", "steer", "--detach"]).success().line("receipt");
     if session.can("steer") {
         assert_eq!((text(&receipt["effectiveDelivery"]), text(&receipt["taskId"])), ("steer", &*task.id));
+        session.subject.kill_host();
         gate.open();
         assert_eq!(task.text(), "steered");
     } else {
@@ -129,6 +138,13 @@ fn refused_credentials(session: Session<'_>) {
     assert_eq!((text(&result["state"]), text(&result["text"])), ("failed", ""), "{result}");
     assert_eq!(result["error"]["code"], "auth_required", "{result}");
     assert_eq!(session.ask("[[say recovered]]"), "recovered");
+}
+
+fn agent_killed_mid_turn(session: Session<'_>) {
+    let (task, _gate) = held(session, "");
+    kill(session.agent_pid());
+    assert_eq!(task.wait().exits(1).line("result")["error"]["code"], "agent_lost");
+    assert_eq!(session.ask("[[seen naïve]]"), "seen");
 }
 
 fn subagent_operations_are_refused_by_name(session: Session<'_>) {
