@@ -79,6 +79,7 @@ impl From<Error> for Failure {
             ErrorCode::RequestNotFound => (Exit::NotFound, "; see `supermux requests`"),
             ErrorCode::SubagentNotFound => (Exit::NotFound, "; see `supermux subagents SESSION`"),
             ErrorCode::UnknownAgent => (Exit::NotFound, "; see `supermux agents`"),
+            ErrorCode::UnknownResponse => (Exit::NotFound, ""),
             ErrorCode::CoreClosed => (Exit::Failed, "; the coordinator was stopped, and the next command starts one"),
             _ => (Exit::Failed, ""),
         };

@@ -83,14 +83,14 @@ impl Follower {
     }
 }
 
-fn timed_out(task: &Task) -> Failure {
+pub(crate) fn timed_out(task: &Task) -> Failure {
     Failure::timeout(format!(
         "the timeout passed, and the task goes on; `supermux wait {}` gives its result",
         task.id()
     ))
 }
 
-fn needs_you(output: &mut Output, task: &TaskSnapshot) -> Result {
+pub(crate) fn needs_you(output: &mut Output, task: &TaskSnapshot) -> Result {
     match &task.pause {
         Some(pause) if task.requests.is_empty() => tasks::paused(output, &task.summary, pause)?,
         _ => task.requests.iter().try_for_each(|request| requests::pending(output, Channel::Stderr, request))?,

@@ -13,6 +13,7 @@ mod platform;
 mod prompt;
 mod render;
 mod serve;
+mod tree;
 
 use args::{Arguments, Command, CoordinatorCommand};
 use context::Context;

@@ -6,3 +6,4 @@ mod cli;
 mod conformance;
 mod fakes;
 mod harness;
+mod teams;

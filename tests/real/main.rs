@@ -2,3 +2,5 @@
 
 mod conformance;
 mod scripted_model;
+mod teams;
+mod web_chat;

@@ -22,6 +22,7 @@ mod invocation;
 mod offline;
 mod process;
 mod sandbox;
+pub mod team;
 mod terminal;
 mod wait;
 

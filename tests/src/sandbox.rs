@@ -81,6 +81,13 @@ impl Sandbox {
         sandbox
     }
 
+    /// The same with a second real agent, on the same model server.
+    pub fn and_for(mut self, agent: TestAgent) -> Self {
+        let url = self.model().url();
+        offline::configure(&mut self, agent, &url);
+        self
+    }
+
     /// The directory that holds the others.
     pub fn root(&self) -> &Path {
         &self.root

@@ -74,8 +74,8 @@ pub(crate) enum Command {
     History(OneSession),
     /// List, message or stop the agents that a session's agent has started
     Subagents(Subagents),
-    /// List the agents that sessions can be created for
-    Agents,
+    /// List the agents and definitions that sessions can be created for, or check one
+    Agents(Agents),
     /// Look at, stop or be the process that serves the state directory
     #[command(subcommand)]
     Coordinator(CoordinatorCommand),

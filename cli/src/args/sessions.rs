@@ -166,3 +166,23 @@ pub(crate) struct OneSubagent {
     /// The subagent's id
     pub(crate) subagent: String,
 }
+
+#[derive(Args)]
+pub(crate) struct Agents {
+    #[command(subcommand)]
+    pub(crate) command: Option<AgentsCommand>,
+    /// The directory whose project's definitions are listed
+    #[arg(long, value_name = "DIR")]
+    pub(crate) cwd: Option<PathBuf>,
+}
+
+#[derive(clap::Subcommand)]
+pub(crate) enum AgentsCommand {
+    /// Start an agent as `run` would, give it no prompt, and leave nothing behind
+    Check {
+        /// The agent or definition
+        agent: String,
+        #[command(flatten)]
+        session: Box<SessionOptions>,
+    },
+}

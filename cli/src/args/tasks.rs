@@ -83,6 +83,12 @@ pub(crate) struct Wait {
     /// A task, or a session for its newest task
     #[arg(value_name = "TASK", required = true)]
     pub(crate) tasks: Vec<String>,
+    /// Give one task's next response; a task that delegates gives one after each of its turns
+    #[arg(long)]
+    pub(crate) next: bool,
+    /// The last response that you have
+    #[arg(long, value_name = "RESPONSE", requires = "next")]
+    pub(crate) after: Option<String>,
     #[command(flatten)]
     pub(crate) watch: WatchOptions,
 }

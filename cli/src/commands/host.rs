@@ -1,17 +1,12 @@
-//! `agents`, `coordinator status` and `coordinator stop`.
+//! `coordinator status` and `coordinator stop`.
 
 use supermux_core::{Client, CloseMode};
 
 use crate::{
     context::Context,
     failure::{Exit, Result},
-    render::{self, lists},
+    render,
 };
-
-pub(super) async fn agents(context: &mut Context) -> Result {
-    let agents = context.connect().await?.agents().list(super::sessions::absolute(".".as_ref())?).await?;
-    lists::agents(&mut context.output, &agents)
-}
 
 pub(super) async fn status(context: &mut Context) -> Result {
     let info = context.running_host().await?.coordinator().await;

@@ -8,6 +8,7 @@ use crate::{
     context::{Context, Target},
     failure::Result,
     render::{lists, status, tasks::Shown},
+    tree,
 };
 
 pub(super) async fn ls(context: &mut Context) -> Result {
@@ -26,13 +27,22 @@ pub(super) async fn status(context: &mut Context, args: Status) -> Result {
     let client = context.connect().await?;
     let show = if args.full { Shown::whole } else { Shown::cut };
     match Target::find(&client, &args.id).await? {
-        Target::Task(task) => status::task(&mut context.output, &show(&task.snapshot().await?)),
+        Target::Task(task) => {
+            let task = task.snapshot().await?;
+            let children = tree::grow(&client, &task.children).await?;
+            status::task(&mut context.output, &show(&task).with_children(&children))
+        }
         Target::Session(session) => {
             let task = match session.active_task_id.as_ref().or(session.newest_task_id.as_ref()) {
                 Some(id) => Some(task_snapshot(&client, id).await?),
                 None => None,
             };
-            status::session(&mut context.output, &session, task.as_ref().map(show))
+            let children = tree::grow(&client, task.as_ref().map_or(&[], |task| &task.children)).await?;
+            status::session(
+                &mut context.output,
+                &session,
+                task.as_ref().map(|task| show(task).with_children(&children)),
+            )
         }
     }
 }

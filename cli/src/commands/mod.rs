@@ -1,9 +1,11 @@
 //! What each client command does.
 
+mod agents;
 mod close;
 mod events;
 mod host;
 mod inspect;
+mod next;
 mod requests;
 mod sessions;
 mod settings;
@@ -37,7 +39,7 @@ pub(crate) async fn run(context: &mut Context, command: Command) -> Result {
         Command::Configure(args) => settings::configure(context, args).await,
         Command::Permissions(args) => settings::permissions(context, args).await,
         Command::Subagents(args) => subagents::run(context, args).await,
-        Command::Agents => host::agents(context).await,
+        Command::Agents(args) => agents::run(context, args).await,
         Command::Coordinator(CoordinatorCommand::Status) => host::status(context).await,
         Command::Coordinator(CoordinatorCommand::Stop) => host::stop(context).await,
         Command::Coordinator(CoordinatorCommand::Serve) | Command::DemoAgent => unreachable!("it is not a client"),

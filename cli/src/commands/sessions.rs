@@ -36,7 +36,13 @@ impl Draft {
 
     pub(super) async fn complete(mut self, client: &Client) -> Result<NewSession> {
         if let Some(text) = &self.permissions {
-            self.session.permissions = Some(client.agents().parse_permissions(&self.session.agent, text).await?);
+            let NewSession { agent, cwd, .. } = &self.session;
+            let known = client.agents().list(cwd).await?;
+            let named = |name: &str| known.iter().find(|it| it.name == name && it.error.is_none());
+            let found =
+                named(agent).or_else(|| named(&format!("repo:{agent}"))).or_else(|| named(&format!("global:{agent}")));
+            let harness = found.map_or(agent, |found| &found.harness);
+            self.session.permissions = Some(client.agents().parse_permissions(harness, text).await?);
         }
         Ok(self.session)
     }

@@ -70,6 +70,11 @@ pub(super) async fn wait(context: &mut Context, args: Wait) -> Result {
             },
         });
     }
+    match &tasks[..] {
+        [task] if args.next => return super::next::wait(context, &client, task, &args).await,
+        _ if args.next => return Err(Failure::usage("--next takes one task")),
+        _ => {}
+    }
     let mut exit = Exit::Done;
     for task in &tasks {
         match follower.follow(&mut context.output, &client.requests(), task).await? {

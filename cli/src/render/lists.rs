@@ -1,7 +1,7 @@
 //! Lists: a table for people, or a JSON line for each entry.
 
 use serde::Serialize;
-use supermux_core::{AgentSummary, SessionSnapshot, TaskSnapshot, event::Subagent};
+use supermux_core::{AgentScope, AgentSummary, SessionSnapshot, TaskSnapshot, event::Subagent};
 
 use super::{name, style, tasks, text};
 use crate::{
@@ -13,7 +13,7 @@ pub(crate) fn sessions(output: &mut Output, sessions: &[SessionSnapshot]) -> Res
     list(output, "session", sessions, ["SESSION", "AGENT", "STATE", "QUEUED", "GROUP", "DIRECTORY"], |session| {
         [
             session.session_id.to_string(),
-            session.agent.clone(),
+            session.definition.clone().unwrap_or_else(|| session.agent.clone()),
             session_state(session),
             session.queued.len().to_string(),
             session.group.clone().unwrap_or_default(),
@@ -37,10 +37,17 @@ pub(crate) fn queue(output: &mut Output, session: &SessionSnapshot, queued: &[Ta
 }
 
 pub(crate) fn agents(output: &mut Output, agents: &[AgentSummary]) -> Result {
-    list(output, "agent", agents, ["AGENT", "PROTOCOL", "CAPABILITIES"], |agent| {
+    list(output, "agent", agents, ["AGENT", "HARNESS", "ABOUT"], |agent| {
         let capabilities = serde_json::json!(agent.capabilities);
         let has = capabilities.as_object().into_iter().flatten().filter(|(_, value)| **value == true);
-        [agent.name.clone(), agent.protocol.clone(), has.map(|(key, _)| key.as_str()).collect::<Vec<_>>().join(" ")]
+        let about = match &agent.error {
+            Some(error) => format!("unusable: {error}"),
+            None if agent.scope == AgentScope::Harness => {
+                has.map(|(key, _)| key.as_str()).collect::<Vec<_>>().join(" ")
+            }
+            None => agent.description.clone(),
+        };
+        [agent.name.clone(), agent.harness.clone(), about]
     })
 }
 

@@ -11,6 +11,7 @@ use super::{
 use crate::{
     failure::{Exit, Result},
     output::Output,
+    tree,
 };
 
 /// A session, with its running or else its newest task.
@@ -28,6 +29,8 @@ pub(crate) fn session(output: &mut Output, session: &SessionSnapshot, task: Opti
     let known = [
         ("session", session.session_id.to_string()),
         ("agent", session.agent.clone()),
+        ("definition", name(&session.definition)),
+        ("parent", name(&session.parent_session_id)),
         ("state", lists::session_state(session)),
         ("directory", session.cwd.display().to_string()),
         ("group", name(&session.group)),
@@ -61,6 +64,10 @@ pub(crate) fn task(output: &mut Output, task: &Shown<'_>) -> Result {
         ("error", name(&summary.error.as_ref().map(|error| &error.message))),
     ];
     fields(output, known)?;
+    for (lead, child) in tree::outline(task.children) {
+        let line = format!("{lead}{} of session {}  {}  {}", child.task_id, child.session_id, child.state, child.title);
+        output.line(style::PLAIN, &line)?;
+    }
     task.requests.iter().try_for_each(|request| requests::pending(output, Channel::Stdout, request))?;
     if !task.text.is_empty() {
         output.line(style::PLAIN, "")?;

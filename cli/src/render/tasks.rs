@@ -8,7 +8,7 @@ use supermux_core::{
 };
 
 use super::{name, style, text};
-use crate::{failure::Result, output::Output};
+use crate::{failure::Result, output::Output, tree::Branch};
 
 const STATUS_CHARACTERS: usize = 4000;
 
@@ -25,12 +25,18 @@ pub(crate) struct Shown<'a> {
     pub(super) requests: &'a [Request],
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(super) pause: Option<&'a Pause>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pub(super) children: &'a [Branch],
 }
 
-impl Shown<'_> {
+impl<'a> Shown<'a> {
+    pub(crate) fn with_children(self, children: &'a [Branch]) -> Self {
+        Self { children, ..self }
+    }
+
     pub(crate) fn whole(task: &TaskSnapshot) -> Shown<'_> {
         let TaskSnapshot { summary, text, requests, pause, .. } = task;
-        Shown { summary, text, text_truncated: false, requests, pause: pause.as_ref() }
+        Shown { summary, text, text_truncated: false, requests, pause: pause.as_ref(), children: &[] }
     }
 
     pub(crate) fn cut(task: &TaskSnapshot) -> Shown<'_> {

@@ -1,0 +1,36 @@
+//! A Claude Code lead with a Codex child.
+
+use supermux_tests::{
+    Sandbox,
+    TestAgent::{Claude, Codex},
+    team::{self, Stage},
+};
+
+fn sandbox() -> Sandbox {
+    Sandbox::for_agent(Claude).and_for(Codex)
+}
+
+#[test]
+fn the_childs_request_shows_on_the_lead() {
+    team::approval_reaches_the_lead(&sandbox(), Claude, Codex);
+}
+
+#[test]
+fn killed_while_the_child_starts() {
+    team::kill_at(&sandbox(), Claude, Codex, Stage::ChildStarting);
+}
+
+#[test]
+fn killed_while_the_child_runs() {
+    team::kill_at(&sandbox(), Claude, Codex, Stage::ChildRunning);
+}
+
+#[test]
+fn killed_while_the_lead_is_in_agent_wait() {
+    team::kill_at(&sandbox(), Claude, Codex, Stage::LeadWaiting);
+}
+
+#[test]
+fn killed_with_the_result_undelivered() {
+    team::kill_at(&sandbox(), Claude, Codex, Stage::ChildUndelivered);
+}
