@@ -6,4 +6,5 @@ mod cli;
 mod conformance;
 mod fakes;
 mod harness;
+mod readme;
 mod teams;

@@ -3,6 +3,7 @@
 use supermux_tests::{
     Sandbox,
     TestAgent::{Claude, Codex},
+    example,
     team::{self, Stage},
 };
 
@@ -33,4 +34,19 @@ fn killed_while_the_lead_is_in_agent_wait() {
 #[test]
 fn killed_with_the_result_undelivered() {
     team::kill_at(&sandbox(), Claude, Codex, Stage::ChildUndelivered);
+}
+
+#[test]
+fn the_example_is_killed_and_goes_on() {
+    let sandbox = sandbox();
+    let gate = sandbox.gate("research");
+    let note = team::call("remember", serde_json::json!({"text": "asked"}));
+    let prompt = format!("{} {note}", team::delegate("research", &format!("{gate} [[say kiwi]]")));
+    let host = || sandbox.command(example("team")).args([sandbox.state()]).args([&prompt]);
+    let running = host().spawn();
+    running.wait_for_stdout("note: \"asked\"");
+    running.kill();
+    gate.open();
+    let answer = host().run().success().stdout;
+    assert_eq!((answer.matches("kiwi").count(), answer.contains("note:")), (1, false), "{answer}");
 }

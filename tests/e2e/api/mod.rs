@@ -45,3 +45,4 @@ mod sessions;
 mod socket;
 mod state;
 mod stopping;
+mod teams;
