@@ -69,7 +69,7 @@ async fn a_team_goes_on_in_the_next_core(rig: &mut Rig) {
 async fn a_waiting_task_is_interrupted_with_its_children(rig: &mut Rig) {
     rig.reopen_with(|core| core.definition(lead(&Notes::default()))).await;
     let session = rig.create_with("lead", |session| session.approve = Some(Approve::All)).await.unwrap();
-    let (task, _gate) = rig.hold(&session, &delegate("research", "{gate}")).await;
+    let task = session.send(delegate("research", &rig.sandbox.gate("never").to_string())).await.unwrap();
     find(&mut task.watch(), |now| now.summary.state == TaskState::Waiting).await;
 
     assert_eq!(session.interrupt(Queued::Discard).await.unwrap(), Interruption::Stopped);
