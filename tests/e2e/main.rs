@@ -5,6 +5,7 @@ mod api;
 mod cli;
 mod conformance;
 mod fakes;
+mod faults;
 mod harness;
 mod readme;
 mod teams;

@@ -1,6 +1,7 @@
 //! Tests on the real agent CLIs and the scripted model. Run them with `tests/real-agents`.
 
 mod conformance;
+mod full_disk;
 mod protocol;
 mod scripted_model;
 mod teams;

@@ -363,6 +363,24 @@ pub enum Body {
     Unknown,
 }
 
+/// For drivers in other crates, which cannot write out a variant that may get more fields.
+impl Body {
+    /// An [`AssistantMessage`](Body::AssistantMessage).
+    pub fn message(text: impl Into<String>) -> Self {
+        Self::AssistantMessage { text: text.into() }
+    }
+
+    /// A [`CommandOutput`](Body::CommandOutput).
+    pub fn command_output(call_id: impl Into<String>, text: impl Into<String>) -> Self {
+        Self::CommandOutput { call_id: call_id.into(), text: text.into() }
+    }
+
+    /// A [`Plan`](Body::Plan).
+    pub fn plan(entries: Vec<PlanEntry>) -> Self {
+        Self::Plan { entries }
+    }
+}
+
 /// One step of a plan.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
