@@ -98,7 +98,8 @@ fn interrupt_with_a_request_pending(session: Session<'_>) {
 fn interrupt_with_a_command_running(session: Session<'_>) {
     let subject = session.subject;
     let command = subject.lingering_command();
-    let task = session.send(&format!("[[escalate {command}]] {}", subject.sandbox.gate("never")));
+    // The redirection makes every agent ask.
+    let task = session.send(&format!("[[escalate {command} > followed]] {}", subject.sandbox.gate("never")));
     session.respond(&task.request(), &[ALLOW]);
     wait_until("the command runs", || subject.is_running(&command));
     task.cancel();

@@ -19,6 +19,9 @@ pub fn turns(agent: TestAgent) {
     history(session);
     image(session);
     question(session);
+    if agent == TestAgent::Codex {
+        question_inside_a_message(session);
+    }
     interrupt_mid_stream(session);
     interrupt_at_once(session);
     steer(session);
@@ -92,6 +95,17 @@ fn question(session: Session<'_>) {
     let (result, declined) = session.send(prompt).settle("--decline");
     assert_eq!(declined.len(), 1);
     assert!(!text(&result["text"]).contains("Blue"), "{result}");
+}
+
+/// Codex's only way to ask unless its user has turned the other on. The turn does not wait.
+fn question_inside_a_message(session: Session<'_>) {
+    let gate = session.subject.sandbox.gate("answered");
+    let ask = r#"[[call request_user_input_async {"questions":[{"title":"Which colour?"}]}]]"#;
+    let task = session.send(&format!("{ask} {gate}"));
+    session.respond(&task.request(), &["--answer", "Which colour?=ultramarine"]);
+    gate.open();
+    task.text();
+    assert_eq!(session.ask("[[seen ultramarine]]"), "seen");
 }
 
 /// A task that has streamed some words, and goes on to `rest` when the gate opens.
