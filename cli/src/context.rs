@@ -8,6 +8,7 @@ use crate::{
     interrupt::Stake,
     output::Output,
     platform,
+    waiting::Waiting,
 };
 
 pub(crate) struct Context {
@@ -22,6 +23,7 @@ impl Context {
         if self.global.no_start {
             return self.running_host().await;
         }
+        let _waiting = Waiting::on("the coordinator to start or answer");
         let program = platform::own_program().map_err(|error| Failure::io("find this program", &error))?;
         Ok(Client::connect_with(self.global.state_dir()?, program).await?)
     }
@@ -73,6 +75,13 @@ impl Target {
             _ => error.into(),
         })
     }
+}
+
+/// The task that runs or is about to, else the one that pauses the session.
+pub(crate) fn task_to_cancel(session: &SessionSnapshot) -> Option<&TaskId> {
+    // While the agent starts, the task that it is starting for is still first in the queue.
+    let next = session.pause.as_ref().map_or(session.queued.first(), |pause| pause.blocked_by_task_id.as_ref());
+    session.active_task_id.as_ref().or(next)
 }
 
 fn looks_minted(id: &str) -> bool {

@@ -2,8 +2,12 @@
 
 use std::{future::pending, ops::ControlFlow, time::Duration};
 
+use futures_util::{
+    StreamExt,
+    stream::{self, BoxStream, SelectAll},
+};
 use supermux_core::{
-    Error, ErrorCode, Requests, Subscription, Task, TaskSnapshot,
+    Error, ErrorCode, Requests, SessionId, Subscription, Task, TaskSnapshot,
     event::{Body, Event, Request, TaskState},
 };
 use tokio::time::Instant;
@@ -14,10 +18,24 @@ use crate::{
     failure::{Exit, Failure, Result},
     output::Output,
     render::{
-        Channel, requests, style, tasks,
+        Channel,
+        progress::Progress,
+        requests, style, tasks,
         transcript::{Transcript, View},
     },
+    waiting::{self, Waiting},
 };
+
+/// However short `--timeout` is, a host that is well gets the time to start and to answer.
+const LEAST_PATIENCE: Duration = Duration::from_secs(3);
+
+/// Makes `--timeout` hold for connecting too.
+pub(crate) async fn in_time<T>(options: &WatchOptions, connecting: impl Future<Output = Result<T>>) -> Result<T> {
+    let patience = options.timeout.map_or(Duration::MAX, |timeout| timeout.max(LEAST_PATIENCE));
+    let late =
+        |_| Failure::timeout("the timeout passed before the coordinator answered; nothing was sent to it".into());
+    tokio::time::timeout(patience, connecting).await.map_err(late)?
+}
 
 pub(crate) struct Follower {
     stream: bool,
@@ -33,17 +51,19 @@ impl Follower {
         Self { stream: options.stream, deadline, keyboard: Keyboard::find(prompt_took_stdin) }
     }
 
-    /// Shows the task's work and its result, or what it waits for.
-    pub(crate) async fn follow(&self, output: &mut Output, requests: &Requests, task: &Task) -> Result {
-        match self.watch(output, requests, task).await {
+    /// Shows the task's work and its result, or what it waits for. The requests of `later` tasks do not
+    /// wait for its end.
+    pub(crate) async fn follow(&self, output: &mut Output, requests: &Requests, task: &Task, later: &[Task]) -> Result {
+        let _waiting = Waiting::on(format!("task {}", task.id()));
+        match self.watch(output, requests, task, later).await {
             // For a task, 0 means that it completed.
             Err(Failure::ReaderLeft) => Ok(Exit::Unheard),
             outcome => outcome,
         }
     }
 
-    async fn watch(&self, output: &mut Output, requests: &Requests, task: &Task) -> Result {
-        let mut changes = Changes(task.watch());
+    async fn watch(&self, output: &mut Output, requests: &Requests, task: &Task, later: &[Task]) -> Result {
+        let mut changes = Changes::new(task, later);
         // However short the timeout, a task that has ended gives its result.
         let mut snapshot = output.wait_for(changes.next()).await??;
         let view = match output.is_json() {
@@ -60,6 +80,8 @@ impl Follower {
                     Err(failure) => Err(failure),
                 };
             }
+            feed.is_queued = snapshot.summary.state == TaskState::Queued;
+            feed.describe();
             if !snapshot.requests.is_empty() || snapshot.pause.is_some() {
                 feed.catch_up(output, &snapshot).await?;
             }
@@ -107,6 +129,9 @@ async fn ask(
     request: &Request,
     changes: &mut Changes,
 ) -> Result<Option<TaskSnapshot>> {
+    if request.session_id != changes.session {
+        output.note(style::STRONG, &format!("session {} asks:", request.session_id))?;
+    }
     let answer = tokio::select! {
         answer = keyboard.ask(output, request) => answer?,
         settled = changes.without(request) => {
@@ -124,15 +149,51 @@ async fn ask(
     changes.without(request).await.map(Some)
 }
 
-struct Changes(Subscription<TaskSnapshot>);
+/// A task's snapshots, each with the requests of the later tasks after its own.
+struct Changes {
+    session: SessionId,
+    own: Subscription<TaskSnapshot>,
+    newest: Option<TaskSnapshot>,
+    later: SelectAll<BoxStream<'static, (usize, Vec<Request>)>>,
+    later_requests: Vec<Vec<Request>>,
+}
 
 impl Changes {
-    async fn next(&mut self) -> Result<TaskSnapshot> {
-        match self.0.next().await? {
-            Some(snapshot) => Ok(snapshot),
-            // Only after the task's end, which nobody reads past.
-            None => pending().await,
+    fn new(task: &Task, later: &[Task]) -> Self {
+        // A failure to watch a later task shows when its turn comes.
+        let watch = |(index, task): (usize, &Task)| {
+            task.watch().map(move |snapshot| (index, snapshot.map(|it| it.requests).unwrap_or_default())).boxed()
+        };
+        let later_requests = vec![Vec::new(); later.len()];
+        Self {
+            session: task.session().id().clone(),
+            own: task.watch(),
+            newest: None,
+            later: stream::select_all(later.iter().enumerate().map(watch)),
+            later_requests,
         }
+    }
+
+    async fn next(&mut self) -> Result<TaskSnapshot> {
+        let newest = tokio::select! {
+            biased;
+            snapshot = self.own.next() => match snapshot? {
+                Some(snapshot) => Some(self.newest.insert(snapshot).clone()),
+                None => None,
+            },
+            Some((index, requests)) = self.later.next(), if self.newest.is_some() => {
+                self.later_requests[index] = requests;
+                self.newest.clone()
+            }
+        };
+        // Only after the task's end, which nobody reads past.
+        let Some(mut snapshot) = newest else { return pending().await };
+        for request in self.later_requests.iter().flatten().filter(|_| !snapshot.summary.state.is_terminal()) {
+            if !snapshot.requests.contains(request) {
+                snapshot.requests.push(request.clone());
+            }
+        }
+        Ok(snapshot)
     }
 
     async fn without(&mut self, request: &Request) -> Result<TaskSnapshot> {
@@ -154,13 +215,21 @@ struct Feed<'a> {
     /// Why the events ended early. The task's own fate may still be had, and says more.
     broken: Option<Error>,
     transcript: Transcript,
+    progress: Progress,
+    is_queued: bool,
 }
 
 impl<'a> Feed<'a> {
     fn new(task: &'a Task, snapshot: &TaskSnapshot, view: Option<View>) -> Self {
         let seq = snapshot.summary.after_seq;
         let events = view.map(|_| task.session().follow(seq));
-        Self { task, events, seq, broken: None, transcript: Transcript::new(view.unwrap_or(View::Json)) }
+        let transcript = Transcript::new(view.unwrap_or(View::Json));
+        Self { task, events, seq, broken: None, transcript, progress: Progress::default(), is_queued: false }
+    }
+
+    fn describe(&self) {
+        let activity = if self.is_queued { "waiting for the agent to take the task" } else { self.progress.activity() };
+        waiting::describe(activity);
     }
 
     async fn until_change(&mut self, output: &mut Output, changes: &mut Changes) -> Result<TaskSnapshot> {
@@ -205,6 +274,10 @@ impl<'a> Feed<'a> {
         let is_ours = event.task_id.as_ref() == Some(self.task.id());
         if is_ours && matches!(event.body, Body::MessageCompleted { .. }) {
             self.events = None;
+        }
+        if is_ours {
+            self.progress.learn(&event);
+            self.describe();
         }
         let is_for_all = event.task_id.is_none() && matches!(event.body, Body::Warning { .. } | Body::Gap { .. });
         if is_ours || is_for_all { self.transcript.event(output, &event) } else { Ok(()) }

@@ -1,19 +1,24 @@
 //! The `supermux` command: arguments in, text out.
 
+mod acp;
 mod args;
 mod ask;
 mod commands;
 mod context;
 mod demo;
+mod dialogue;
 mod failure;
 mod follow;
 mod interrupt;
+mod live;
 mod output;
 mod platform;
 mod prompt;
 mod render;
 mod serve;
 mod tree;
+mod tui;
+mod waiting;
 
 use args::{Arguments, Command, CoordinatorCommand};
 use context::Context;
@@ -33,10 +38,14 @@ fn main() {
 
 fn run_client(global: args::Global, command: Command) -> Exit {
     let json = global.wants_json();
+    waiting::watch(json);
     let outcome = interrupt::guard(async move |stake| {
         let mut context = Context { output: Output::new(json), global, stake };
+        let _waiting = waiting::Waiting::on(command.awaits());
         let outcome = commands::run(&mut context, command).await;
         context.output.conclude(outcome)
     });
+    tui::restore();
+    waiting::end();
     Output::new(json).conclude(outcome)
 }

@@ -1,4 +1,5 @@
-//! Stdout and stderr. Nothing else writes to them, so no agent's text reaches a terminal unescaped.
+//! Stdout and stderr. Only the progress line and the full-screen views also write to them, and all
+//! three escape an agent's text for a terminal.
 
 use std::{
     cell::OnceCell,
@@ -7,21 +8,17 @@ use std::{
     pin::pin,
 };
 
-use anstream::{AutoStream, ColorChoice};
 use anstyle::Style;
 use futures_util::FutureExt;
-use rustix::{
-    event::{PollFd, PollFlags},
-    io::Errno,
-    stdio,
-};
+use rustix::{io::Errno, stdio};
 use serde::Serialize;
 use tokio::io::{Interest, unix::AsyncFd};
 
 use crate::{
     failure::{Exit, Failure, Result},
-    platform,
-    render::{style, text},
+    platform::{self, write_all},
+    render::{Channel, Sink, style, text},
+    waiting,
 };
 
 const BUFFER_BYTES: usize = 64 << 10;
@@ -44,10 +41,7 @@ struct Stream {
 
 impl Stream {
     fn of(stream: &(impl anstream::stream::RawStream + IsTerminal)) -> Self {
-        Self {
-            is_terminal: IsTerminal::is_terminal(stream),
-            has_colour: AutoStream::choice(stream) != ColorChoice::Never,
-        }
+        Self { is_terminal: IsTerminal::is_terminal(stream), has_colour: platform::has_colour(stream) }
     }
 
     fn paint(self, style: Style, text: &str) -> String {
@@ -116,7 +110,7 @@ impl Output {
 
     /// Prints on stderr what the user is to type after.
     pub(crate) fn invite(&mut self, text: &str) -> Result<()> {
-        self.aside(style::STRONG, text, " ")
+        self.aside(style::STRONG, text, " ").inspect(|()| waiting::invited())
     }
 
     fn aside(&mut self, style: Style, text: &str, end: &str) -> Result<()> {
@@ -124,8 +118,10 @@ impl Output {
             self.end_line()?;
         }
         self.flush()?;
+        let remark = self.stderr.paint(style, text) + end;
+        waiting::make_way(remark.as_bytes(), true);
         // A lost remark is no reason to give up the result.
-        let _ = write_all(stdio::stderr(), (self.stderr.paint(style, text) + end).as_bytes());
+        let _ = write_all(stdio::stderr(), remark.as_bytes());
         Ok(())
     }
 
@@ -138,6 +134,9 @@ impl Output {
     }
 
     pub(crate) fn flush(&mut self) -> Result<()> {
+        if !self.buffer.is_empty() {
+            waiting::make_way(&self.buffer, self.stdout.is_terminal);
+        }
         let written = write_all(stdio::stdout(), &self.buffer);
         self.buffer.clear();
         written.map_err(|errno| match errno {
@@ -186,15 +185,19 @@ impl Output {
     }
 }
 
-/// A descriptor that is shared with the parent may have been made non-blocking there.
-fn write_all(descriptor: BorrowedFd<'_>, mut bytes: &[u8]) -> Result<(), Errno> {
-    while !bytes.is_empty() {
-        match rustix::io::write(descriptor, bytes) {
-            Ok(count) => bytes = &bytes[count..],
-            Err(Errno::AGAIN) => _ = rustix::event::poll(&mut [PollFd::new(&descriptor, PollFlags::OUT)], None),
-            Err(Errno::INTR) => {}
-            Err(errno) => return Err(errno),
+impl Sink for Output {
+    fn text(&mut self, text: &str) -> Result<()> {
+        Output::text(self, text)
+    }
+
+    fn end_line(&mut self) -> Result<()> {
+        Output::end_line(self)
+    }
+
+    fn put(&mut self, channel: Channel, style: Style, text: &str) -> Result<()> {
+        match channel {
+            Channel::Stdout => self.line(style, text),
+            Channel::Stderr => self.note(style, text),
         }
     }
-    Ok(())
 }

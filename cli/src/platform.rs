@@ -2,6 +2,11 @@
 
 use std::{io, os::fd::BorrowedFd, path::PathBuf};
 
+use anstream::{AutoStream, ColorChoice, stream::RawStream};
+use rustix::{
+    event::{PollFd, PollFlags},
+    io::Errno,
+};
 use tokio::io::{Interest, unix::AsyncFd};
 
 /// A path that runs this very program; on Linux, even after its file was replaced or deleted.
@@ -19,4 +24,26 @@ pub(crate) fn name_process() {
 pub(crate) fn watch(stream: BorrowedFd<'static>, interest: Interest) -> Option<AsyncFd<BorrowedFd<'static>>> {
     // SAFETY: a descriptor that is borrowed for ever is never closed or replaced.
     unsafe { AsyncFd::register_with_interest(stream, interest) }.ok()
+}
+
+/// False for a job in the background of that terminal.
+pub(crate) fn is_foreground(terminal: BorrowedFd<'_>) -> bool {
+    !rustix::termios::tcgetpgrp(terminal).is_ok_and(|foreground| foreground != rustix::process::getpgrp())
+}
+
+pub(crate) fn has_colour(stream: &impl RawStream) -> bool {
+    AutoStream::choice(stream) != ColorChoice::Never
+}
+
+/// A descriptor that is shared with the parent may have been made non-blocking there.
+pub(crate) fn write_all(descriptor: BorrowedFd<'_>, mut bytes: &[u8]) -> Result<(), Errno> {
+    while !bytes.is_empty() {
+        match rustix::io::write(descriptor, bytes) {
+            Ok(count) => bytes = &bytes[count..],
+            Err(Errno::AGAIN) => _ = rustix::event::poll(&mut [PollFd::new(&descriptor, PollFlags::OUT)], None),
+            Err(Errno::INTR) => {}
+            Err(errno) => return Err(errno),
+        }
+    }
+    Ok(())
 }

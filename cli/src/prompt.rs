@@ -25,7 +25,10 @@ impl PromptSource {
 
     pub(crate) fn read(&self) -> Result<Prompt> {
         let text = match &self.prompt_file {
-            _ if self.is_stdin() => read_text("the prompt on stdin", Ok(io::stdin()))?,
+            _ if self.is_stdin() => {
+                let _waiting = crate::waiting::Waiting::on_input("the prompt on stdin");
+                read_text("the prompt on stdin", Ok(io::stdin()))?
+            }
             Some(path) => read_text(&format!("the prompt file {}", path.display()), File::open(path))?,
             None => self.text.clone().or_else(|| self.prompt.clone()).unwrap_or_default(),
         };

@@ -1,5 +1,6 @@
 //! Tests on the real agent CLIs and the scripted model. Run them with `tests/real-agents`.
 
+mod acpx;
 mod conformance;
 mod full_disk;
 mod protocol;

@@ -287,6 +287,10 @@ impl Capture {
         self.reader.is_finished()
     }
 
+    pub(crate) fn bytes_from(&self, start: usize) -> Vec<u8> {
+        self.bytes.lock().expect("no holder panics")[start..].to_vec()
+    }
+
     pub(crate) fn text(&self) -> String {
         String::from_utf8_lossy(&self.bytes.lock().expect("no holder panics")).into_owned()
     }

@@ -138,6 +138,11 @@ impl Sandbox {
         self.command(&words[0]).args(&words[1..])
     }
 
+    /// Prepares a run of another program that `tests/real-agents` installs.
+    pub fn installed(&self, program: &str) -> Invocation {
+        self.command(offline::installed(program))
+    }
+
     /// Prepares a run of any program.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Invocation {
         let mut command = Command::new(program);

@@ -35,6 +35,10 @@ pub(crate) enum Command {
     Send(SendPrompt),
     /// Wait for tasks, and print their results
     Wait(Wait),
+    /// Watch a session, type to it and answer it; leaving stops nothing
+    Attach(OneSession),
+    /// Watch all sessions, with what waits for an answer first
+    Dashboard,
     /// Print a session's stored events
     #[command(visible_alias = "logs")]
     Events(Events),
@@ -76,6 +80,8 @@ pub(crate) enum Command {
     Subagents(Subagents),
     /// List the agents and definitions that sessions can be created for, or check one
     Agents(Agents),
+    /// Be an ACP agent on stdio, for an editor whose agents should outlive it
+    Acp(Box<Acp>),
     /// Look at, stop or be the process that serves the state directory
     #[command(subcommand)]
     Coordinator(CoordinatorCommand),
@@ -91,6 +97,22 @@ pub(crate) enum CoordinatorCommand {
     Stop,
     /// Serve in the foreground
     Serve,
+}
+
+impl Command {
+    /// What it waits for once it is connected, unless it says better.
+    pub(crate) fn awaits(&self) -> &'static str {
+        match self {
+            Self::Cancel { .. } => "the agent to stop",
+            Self::Close(_) => "the sessions to close",
+            Self::Resume(_) | Self::Fork(_) => "the agent to start",
+            Self::Configure(_) | Self::Permissions(_) | Self::History(_) | Self::Subagents(_) => "the agent to reply",
+            Self::Agents(_) => "the agents to answer",
+            Self::Wait(_) => "the task",
+            Self::Events(_) => "more events",
+            _ => "the coordinator to reply",
+        }
+    }
 }
 
 impl Arguments {

@@ -109,6 +109,15 @@ pub(crate) struct Adopt {
 }
 
 #[derive(Args)]
+#[command(mut_arg("id", |id| id.hide(true)), mut_arg("cwd", |cwd| cwd.hide(true)))]
+pub(crate) struct Acp {
+    /// The agent of new sessions; without one, it serves only the sessions that exist
+    pub(crate) agent: Option<String>,
+    #[command(flatten)]
+    pub(crate) session: SessionOptions,
+}
+
+#[derive(Args)]
 pub(crate) struct Configure {
     /// The session's id
     pub(crate) session: String,

@@ -34,7 +34,7 @@ pub(super) async fn wait(context: &mut Context, client: &Client, task: &Task, ar
     };
     let output = &mut context.output;
     let Some(response) = response else {
-        return Follower::new(&args.watch, false).follow(output, &client.requests(), task).await;
+        return Follower::new(&args.watch, false).follow(output, &client.requests(), task, &[]).await;
     };
     let mut line = json!(response);
     (line["sessionId"], line["taskId"]) = (json!(task.session().id()), json!(task.id()));

@@ -1,4 +1,4 @@
-//! `resume`, `forget`, `fork` and `adopt`, and what a new session is made of.
+//! `resume`, `forget`, `fork`, `adopt` and `acp`, and what a new session is made of.
 
 use std::path::{self, Path};
 
@@ -6,7 +6,7 @@ use serde_json::json;
 use supermux_core::{Client, ErrorCode, ForkOptions, NewSession, ResumeOptions, Session};
 
 use crate::{
-    args::{Adopt, Fork, OneSession, SessionOptions},
+    args::{Acp, Adopt, Fork, OneSession, SessionOptions},
     context::Context,
     demo,
     failure::{Exit, Failure, Result},
@@ -87,6 +87,17 @@ pub(super) async fn adopt(context: &mut Context, args: Adopt) -> Result {
     let client = context.connect().await?;
     let session = client.sessions().adopt(draft.complete(&client).await?, args.conversation).await?;
     announce(context, &session).await
+}
+
+pub(super) async fn acp(context: &mut Context, args: Acp) -> Result {
+    if args.session.id.is_some() || args.session.cwd.is_some() {
+        return Err(Failure::usage("`acp` takes no --id or --cwd: the editor says where each session works"));
+    }
+    let template = match args.agent {
+        Some(agent) => Some(Draft::new(context, agent, args.session)?.complete(&context.connect().await?).await?),
+        None => None,
+    };
+    crate::acp::serve(context, template).await
 }
 
 /// The new session's id is the command's result.

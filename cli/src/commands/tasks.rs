@@ -5,9 +5,9 @@ use supermux_core::{Client, ErrorCode, SendOptions, Submission};
 use super::sessions::Draft;
 use crate::{
     args::{Run, SendPrompt, TaskOptions, Wait},
-    context::{Context, Target},
+    context::{Context, Target, task_to_cancel},
     failure::{Exit, Failure, Result},
-    follow::Follower,
+    follow::{Follower, in_time},
     render::{self, tasks},
 };
 
@@ -15,7 +15,7 @@ pub(super) async fn run(context: &mut Context, args: Run) -> Result {
     let draft = Draft::new(context, args.agent, args.session)?;
     let prompt = args.task.prompt.read()?;
     let follower = follower(&args.task);
-    let client = context.connect().await?;
+    let client = in_time(&args.task.watch, context.connect()).await?;
     let session = draft.complete(&client).await?;
     let mut options = send_options(&args.task);
     options.close = args.close;
@@ -26,7 +26,7 @@ pub(super) async fn run(context: &mut Context, args: Run) -> Result {
 pub(super) async fn send(context: &mut Context, args: SendPrompt) -> Result {
     let prompt = args.task.prompt.read()?;
     let follower = follower(&args.task);
-    let (client, session) = context.connect_to(&args.session).await?;
+    let (client, session) = in_time(&args.task.watch, context.connect_to(&args.session)).await?;
     let mut options = send_options(&args.task);
     (options.delivery, options.resume) = (args.delivery, true);
     let submission = context.stake.submit(session.submit(prompt, options)).await?;
@@ -52,14 +52,14 @@ async fn see_through(
 ) -> Result {
     tasks::receipt(&mut context.output, &submission.receipt)?;
     match follower {
-        Some(follower) => follower.follow(&mut context.output, &client.requests(), &submission.task).await,
+        Some(follower) => follower.follow(&mut context.output, &client.requests(), &submission.task, &[]).await,
         None => Ok(Exit::Done),
     }
 }
 
 pub(super) async fn wait(context: &mut Context, args: Wait) -> Result {
     let follower = Follower::new(&args.watch, false);
-    let client = context.connect().await?;
+    let client = in_time(&args.watch, context.connect()).await?;
     let mut tasks = Vec::new();
     for id in &args.tasks {
         tasks.push(match Target::find(&client, id).await? {
@@ -76,8 +76,8 @@ pub(super) async fn wait(context: &mut Context, args: Wait) -> Result {
         _ => {}
     }
     let mut exit = Exit::Done;
-    for task in &tasks {
-        match follower.follow(&mut context.output, &client.requests(), task).await? {
+    for (index, task) in tasks.iter().enumerate() {
+        match follower.follow(&mut context.output, &client.requests(), task, &tasks[index + 1..]).await? {
             unfinished @ (Exit::NeedsYou | Exit::Unheard) => return Ok(unfinished),
             ended => exit = exit.and(ended),
         }
@@ -89,16 +89,12 @@ pub(super) async fn cancel(context: &mut Context, id: &str) -> Result {
     let client = context.connect().await?;
     let task = match Target::find(&client, id).await? {
         Target::Task(task) => task,
-        Target::Session(session) => {
-            // While the agent starts, the task that it is starting for is still first in the queue.
-            let next = session.pause.as_ref().map_or(session.queued.first(), |pause| pause.blocked_by_task_id.as_ref());
-            match session.active_task_id.as_ref().or(next) {
-                Some(task) => client.tasks().get(task).await?,
-                None => {
-                    return context.output.done("session", &session, &format!("session {id} has no task to cancel"));
-                }
+        Target::Session(session) => match task_to_cancel(&session) {
+            Some(task) => client.tasks().get(task).await?,
+            None => {
+                return context.output.done("session", &session, &format!("session {id} has no task to cancel"));
             }
-        }
+        },
     };
     let task = task.cancel().await?;
     let remark = format!("task {}: {}", task.summary.task_id, render::name(&task.summary.state));

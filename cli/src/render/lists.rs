@@ -22,7 +22,7 @@ pub(crate) fn sessions(output: &mut Output, sessions: &[SessionSnapshot]) -> Res
     })
 }
 
-pub(super) fn session_state(session: &SessionSnapshot) -> String {
+pub(crate) fn session_state(session: &SessionSnapshot) -> String {
     format!("{}{}", session.state, if session.detached { " (detached)" } else { "" })
 }
 

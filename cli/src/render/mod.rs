@@ -1,6 +1,7 @@
 //! How values are shown, to people and as JSON lines.
 
 pub(crate) mod lists;
+pub(crate) mod progress;
 pub(crate) mod requests;
 pub(crate) mod status;
 pub(crate) mod tasks;
@@ -34,12 +35,18 @@ pub(crate) enum Channel {
 }
 
 impl Channel {
-    fn line(self, output: &mut Output, style: Style, text: &str) -> Result<()> {
-        match self {
-            Self::Stdout => output.line(style, text),
-            Self::Stderr => output.note(style, text),
-        }
+    fn line(self, sink: &mut impl Sink, style: Style, text: &str) -> Result<()> {
+        sink.put(self, style, text)
     }
+}
+
+/// Where a conversation is shown: the standard streams, or a part of the screen. It makes the text safe.
+pub(crate) trait Sink {
+    /// A piece of the agent's message.
+    fn text(&mut self, text: &str) -> Result<()>;
+    fn end_line(&mut self) -> Result<()>;
+    /// A line of its own.
+    fn put(&mut self, channel: Channel, style: Style, text: &str) -> Result<()>;
 }
 
 pub(crate) fn coordinator(output: &mut Output, info: &CoordinatorInfo) -> Result<()> {

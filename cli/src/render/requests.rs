@@ -5,7 +5,7 @@ use std::fmt::Display;
 use serde_json::Value;
 use supermux_core::event::{Request, RequestKind};
 
-use super::{Channel, style};
+use super::{Channel, Sink, style};
 use crate::{failure::Result, output::Output};
 
 /// A request, with the commands that answer it.
@@ -37,8 +37,8 @@ pub(crate) fn pending(output: &mut Output, channel: Channel, request: &Request) 
 }
 
 /// What a permission request asks for.
-pub(crate) fn permission(output: &mut Output, channel: Channel, request: &Request) -> Result<()> {
-    channel.line(output, style::NOTICE, &format!("? {}", indented(&request.message)))?;
+pub(crate) fn permission(output: &mut impl Sink, channel: Channel, request: &Request) -> Result<()> {
+    question(output, channel, &request.message)?;
     let input = request.tool_call.as_ref().and_then(|call| call.input.as_ref()?.as_object());
     for (key, value) in input.into_iter().flatten() {
         let value = match value {
@@ -55,8 +55,12 @@ pub(crate) fn permission(output: &mut Output, channel: Channel, request: &Reques
     Ok(())
 }
 
+pub(crate) fn question(output: &mut impl Sink, channel: Channel, text: &str) -> Result<()> {
+    channel.line(output, style::NOTICE, &format!("? {}", indented(text)))
+}
+
 pub(crate) fn choice(
-    output: &mut Output,
+    output: &mut impl Sink,
     channel: Channel,
     key: impl Display,
     label: &str,

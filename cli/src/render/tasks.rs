@@ -82,13 +82,21 @@ pub(crate) fn paused(output: &mut Output, task: &TaskSummary, pause: &Pause) -> 
     output.json("paused", &line)
 }
 
-pub(super) fn pause_advice(session: &SessionId, pause: &Pause) -> String {
+pub(crate) fn pause_advice(session: &SessionId, pause: &Pause) -> String {
     let task = pause.blocked_by_task_id.as_ref().map_or(session.as_str(), |task| task.as_str());
-    let (why, command) = match pause.reason {
-        PauseReason::TaskFailed => (format!("task {task} failed"), format!("cancel {task}")),
-        PauseReason::StopUnconfirmed => ("the agent did not stop when told to".into(), format!("cancel {task}")),
-        PauseReason::EnvironmentRequired => ("its keeper is gone".into(), format!("resume {session}")),
-        _ => ("it was interrupted".into(), format!("queue {session} --release")),
+    let command = match pause.reason {
+        PauseReason::TaskFailed | PauseReason::StopUnconfirmed => format!("cancel {task}"),
+        PauseReason::EnvironmentRequired => format!("resume {session}"),
+        _ => format!("queue {session} --release"),
     };
-    format!("session {session} is paused, because {why}; `supermux {command}` lets it go on")
+    format!("session {session} is paused, because {}; `supermux {command}` lets it go on", pause_cause(pause))
+}
+
+pub(crate) fn pause_cause(pause: &Pause) -> &'static str {
+    match pause.reason {
+        PauseReason::TaskFailed => "a task failed",
+        PauseReason::StopUnconfirmed => "the agent did not stop when told to",
+        PauseReason::EnvironmentRequired => "its keeper is gone",
+        _ => "it was interrupted",
+    }
 }

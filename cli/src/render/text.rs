@@ -2,6 +2,9 @@
 
 use std::{borrow::Cow, fmt::Write};
 
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
 /// The text with whatever a terminal would obey spelt out: `^[` for escape, `<U+202E>` beyond ASCII.
 pub(crate) fn visible(text: &str) -> Cow<'_, str> {
     if !text.contains(is_obeyed) {
@@ -52,6 +55,20 @@ pub(crate) fn brief(text: &str) -> Cow<'_, str> {
     if start.len() == text.len() { text.into() } else { format!("{start}…").into() }
 }
 
+/// The text made [`visible`], as one line of at most `width` columns.
+pub(crate) fn fit(text: &str, width: usize) -> String {
+    let line = visible(text).replace(['\n', '\t'], " ");
+    if line.width() <= width {
+        return line;
+    }
+    let mut used = 0;
+    let fitting = line.graphemes(true).take_while(|grapheme| {
+        used += grapheme.width();
+        used < width
+    });
+    fitting.chain((width > 0).then_some("…")).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -75,5 +92,6 @@ mod tests {
         assert_eq!(head("中😀x", 2), "中😀");
         assert_eq!(brief("one\ntwo"), "one…");
         assert_eq!(brief("one\n"), "one");
+        assert_eq!(fit("中文\n字", 6), "中文 …");
     }
 }

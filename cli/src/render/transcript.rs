@@ -7,7 +7,7 @@ use supermux_core::event::{
     Body, Decision, Event, FileDiff, SubagentPhase, TaskState, ToolCall, ToolCategory, ToolStatus,
 };
 
-use super::{Channel, name, style, text::brief};
+use super::{Channel, Sink, name, progress::call_label, style, text::brief};
 use crate::{failure::Result, output::Output};
 
 const OUTPUT_LINES: usize = 5;
@@ -47,7 +47,7 @@ impl Transcript {
         }
     }
 
-    pub(crate) fn body(&mut self, output: &mut Output, speaker: Option<&str>, body: &Body) -> Result<()> {
+    pub(crate) fn body(&mut self, output: &mut impl Sink, speaker: Option<&str>, body: &Body) -> Result<()> {
         let shows_text = speaker.is_none() && self.view != View::Activity;
         match body {
             Body::AssistantDelta { text, .. } if shows_text => {
@@ -79,17 +79,14 @@ impl Transcript {
         }
     }
 
-    fn tool_call(&mut self, output: &mut Output, speaker: Option<&str>, call: &ToolCall) -> Result<()> {
+    fn tool_call(&mut self, output: &mut impl Sink, speaker: Option<&str>, call: &ToolCall) -> Result<()> {
         // A call is often reported before its input is known.
         if call.title.is_none() && call.input.is_none() && !call.status.is_terminal() {
             return Ok(());
         }
         let announced = self.open_calls.remove(&call.call_id);
         let is_new = announced.is_none();
-        let label = announced.unwrap_or_else(|| match call.title.as_ref().filter(|title| **title != call.name) {
-            Some(title) => format!("{}: {}", brief(&call.name), brief(title)),
-            None => brief(&call.name).into_owned(),
-        });
+        let label = announced.unwrap_or_else(|| call_label(call));
         let has_failed = call.status.is_terminal() && call.status != ToolStatus::Completed;
         let shows_output = has_failed || (call.status.is_terminal() && call.category == ToolCategory::Execute);
         let printed = call.output.as_deref().filter(|_| shows_output).unwrap_or_default().trim_end();
@@ -115,7 +112,7 @@ impl Transcript {
         Ok(())
     }
 
-    fn diff(&mut self, output: &mut Output, speaker: Option<&str>, diff: &FileDiff) -> Result<()> {
+    fn diff(&mut self, output: &mut impl Sink, speaker: Option<&str>, diff: &FileDiff) -> Result<()> {
         self.line(output, speaker, style::STRONG, &format!("  {} {}", name(&diff.change_kind), brief(&diff.path)))?;
         let mut lines = diff.diff.lines();
         for line in lines.by_ref().take(DIFF_LINES) {
@@ -132,7 +129,7 @@ impl Transcript {
         }
     }
 
-    fn line(&mut self, output: &mut Output, speaker: Option<&str>, style: Style, text: &str) -> Result<()> {
+    fn line(&mut self, output: &mut impl Sink, speaker: Option<&str>, style: Style, text: &str) -> Result<()> {
         self.last_call = None;
         let channel = if self.view == View::Log { Channel::Stdout } else { Channel::Stderr };
         match speaker {

@@ -1,6 +1,9 @@
 //! The command line's contract, on fake agents.
 
+mod acp;
+mod attach;
 mod coordinator;
+mod dashboard;
 mod demo;
 mod input;
 mod requests;
@@ -8,9 +11,10 @@ mod sessions;
 mod signals;
 mod tasks;
 mod terminal;
+mod waiting;
 
 use serde_json::Value;
-use supermux_tests::{Finished, Gate, Invocation, Sandbox, TestAgent, binary};
+use supermux_tests::{Finished, Gate, Invocation, Sandbox, Terminal, TestAgent, binary};
 
 const AGENT: TestAgent = TestAgent::FakeClaude;
 
@@ -23,6 +27,8 @@ trait Cli {
     fn shell(&self, script: &str) -> Invocation;
     /// Leaves a task at a gate, after which it does `then`. Gives the gate and the task's id.
     fn hold(&self, then: &str) -> (Gate, String);
+    /// Runs supermux on a terminal that can move its cursor.
+    fn on_screen(&self, args: &[&str]) -> Terminal;
     fn session(&self) -> Value;
     fn coordinator_pid(&self) -> u32;
     /// The texts that fake agents have been given.
@@ -51,6 +57,10 @@ impl Cli for Sandbox {
         let receipt = self.start(&[&format!("{gate} {then}"), "--detach", "--json"]).run().success().line("receipt");
         self.wait_for_agent_event("gate");
         (gate, text(&receipt["taskId"]))
+    }
+
+    fn on_screen(&self, args: &[&str]) -> Terminal {
+        Terminal::start(self.supermux(args).env("TERM", "xterm"))
     }
 
     fn session(&self) -> Value {

@@ -15,7 +15,8 @@ fn text_comes_as_it_is_said_and_only_once() {
     terminal.wait_for("w0 w1");
     gate.open();
     let screen = terminal.exits(0);
-    assert_has(&screen, "\nfirst\n* Bash: ls\n");
+    let said = Vec::from_iter(screen.lines().filter(|line| !line.starts_with("waiting for "))).join("\n");
+    assert_has(&said, "\nfirst\n* Bash: ls\n");
     assert_eq!(screen.matches("w0").count(), 1, "{screen}");
 }
 

@@ -1,0 +1,265 @@
+//! One session, between the host and the client.
+
+use std::{
+    collections::{HashMap, HashSet},
+    convert::Infallible,
+    time::Duration,
+};
+
+use serde_json::{Value, json};
+use supermux_core::{
+    Api, Error, ErrorCode, Prompt, Queued, SendOptions, Session, SessionSnapshot, TaskId,
+    event::{Body, Event, Request, TaskState},
+};
+use tokio::{sync::mpsc, time::timeout};
+
+use super::{
+    asking::Asking,
+    updates::{Translator, remark},
+    wire::{self, Refusal},
+};
+use crate::live::{Live, Update};
+
+/// Some clients discard updates until a load has been followed by silence, and fail if it never is.
+const AFTER_LOAD: Duration = Duration::from_millis(1500);
+
+pub(super) enum Order {
+    Prompt {
+        id: Value,
+        prompt: Prompt,
+    },
+    Cancel,
+    /// The client's reply to a call of ours.
+    Reply {
+        id: Value,
+        result: Value,
+    },
+}
+
+/// Which of a session's events the client is to get.
+pub(super) enum Start {
+    /// All, as it has just been created.
+    New,
+    /// All, with the reply to that call of `session/load` after the turns that have ended.
+    Load(Value),
+    /// Only those to come.
+    Now,
+}
+
+pub(super) struct Relay {
+    api: Api,
+    session: Session,
+    frames: mpsc::Sender<Value>,
+    translator: Translator,
+    /// The calls of `session/prompt` that wait for their tasks.
+    prompts: HashMap<TaskId, Value>,
+    /// The tasks whose prompt the client has shown by itself.
+    unechoed: HashSet<TaskId>,
+    /// The calls of ours that are open, and the requests that were dealt with and are still listed.
+    asking: Vec<(Asking, bool)>,
+}
+
+impl Relay {
+    pub(super) fn new(api: &Api, session: Session, frames: mpsc::Sender<Value>) -> Self {
+        let (translator, prompts) = (Translator::default(), HashMap::new());
+        Self { api: api.clone(), session, frames, translator, prompts, unechoed: HashSet::new(), asking: Vec::new() }
+    }
+
+    pub(super) async fn run(mut self, mut start: Start, mut orders: mpsc::UnboundedReceiver<Order>) {
+        let Err(error) = self.relay(&mut start, &mut orders).await;
+        orders.close();
+        let mut open: Vec<_> = self.prompts.drain().map(|(_, id)| id).collect();
+        if let Start::Load(id) = start {
+            open.push(id);
+        }
+        while let Some(order) = orders.recv().await {
+            if let Order::Prompt { id, .. } = order {
+                open.push(id);
+            }
+        }
+        for id in open {
+            self.send(wire::reply(id, Err(error.clone().into()))).await;
+        }
+    }
+
+    async fn relay(
+        &mut self,
+        start: &mut Start,
+        orders: &mut mpsc::UnboundedReceiver<Order>,
+    ) -> Result<Infallible, Error> {
+        let snapshot = self.session.snapshot().await?;
+        let mut live =
+            Live::start(&self.api, &self.session, if matches!(start, Start::Now) { snapshot.seq } else { 0 });
+        if let Start::Load(id) = start {
+            let first = self.replay(&mut live, &snapshot).await?;
+            self.send(wire::reply(id.take(), Ok(json!({})))).await;
+            *start = Start::Now;
+            let order = match snapshot.turn_id {
+                Some(_) => timeout(AFTER_LOAD, orders.recv()).await.ok().flatten(),
+                None => None,
+            };
+            self.pass_on(first).await;
+            if let Some(order) = order {
+                self.obey(order).await;
+            }
+        }
+        loop {
+            tokio::select! {
+                biased;
+                order = orders.recv() => match order {
+                    Some(order) => self.obey(order).await,
+                    None => return Err(Error::new(ErrorCode::SessionBusy, "the session was loaded again; its work goes on")),
+                },
+                update = live.next() => self.pass_on(update?).await,
+            }
+        }
+    }
+
+    /// Passes on the turns that have ended, and gives the first update after them.
+    async fn replay(&mut self, live: &mut Live, snapshot: &SessionSnapshot) -> Result<Update, Error> {
+        let is_past =
+            |event: &Event| event.seq <= snapshot.seq && (event.turn_id.is_none() || event.turn_id != snapshot.turn_id);
+        loop {
+            match live.next().await? {
+                Update::Event(event) if is_past(&event) => self.event(&event).await,
+                update => return Ok(update),
+            }
+        }
+    }
+
+    async fn obey(&mut self, order: Order) {
+        match order {
+            // Awaited here, so that no event of the task can come before its receipt.
+            Order::Prompt { id, prompt } => {
+                let mut options = SendOptions::default();
+                options.resume = true;
+                self.translator.prompted();
+                match self.session.submit(prompt, options).await {
+                    Ok(submission) => {
+                        self.unechoed.insert(submission.task.id().clone());
+                        self.prompts.insert(submission.receipt.task_id, id);
+                    }
+                    Err(error) => self.send(wire::reply(id, Err(error.into()))).await,
+                }
+            }
+            Order::Cancel => self.cancel().await,
+            Order::Reply { id, result } => self.take_reply(&id, &result).await,
+        }
+    }
+
+    /// Stops the client's own tasks, or else the turn that it has joined. Their ends come as events.
+    async fn cancel(&self) {
+        let mut tasks: Vec<_> = self.prompts.keys().cloned().collect();
+        let snapshot = self.session.snapshot().await.ok();
+        let running = snapshot.as_ref().and_then(|snapshot| snapshot.active_task_id.clone());
+        // The running one goes last, so that no queued one starts in its place.
+        tasks.retain(|task| Some(task) != running.as_ref());
+        tasks.extend(running);
+        let (api, session) = (self.api.clone(), self.session.clone());
+        tokio::spawn(async move {
+            if tasks.is_empty() && snapshot.is_some_and(|snapshot| snapshot.turn_id.is_some()) {
+                session.interrupt(Queued::Keep).await?;
+            }
+            for task in tasks {
+                api.tasks().get(&task).await?.cancel().await?;
+            }
+            Ok::<_, Error>(())
+        });
+    }
+
+    async fn pass_on(&mut self, update: Update) {
+        match update {
+            Update::Event(event) => self.event(&event).await,
+            Update::Standing(standing) => {
+                self.ask(standing.requests).await;
+                if let Some(pause) = standing.session.pause.filter(|_| !self.prompts.is_empty()) {
+                    let advice = crate::render::tasks::pause_advice(self.session.id(), &pause);
+                    self.update(remark(&advice)).await;
+                }
+            }
+        }
+    }
+
+    async fn event(&mut self, event: &Event) {
+        if matches!(event.body, Body::UserMessage { .. })
+            && event.task_id.as_ref().is_some_and(|task| self.unechoed.remove(task))
+        {
+            return;
+        }
+        match (&event.body, self.translator.update(event)) {
+            (_, Some(update)) => self.update(update).await,
+            (Body::MessageCompleted { status, error, .. }, _) => {
+                let Some((task, id)) = event.task_id.as_ref().and_then(|task| self.prompts.remove_entry(task)) else {
+                    if let Some(error) = error.as_ref().filter(|_| *status == TaskState::Failed) {
+                        self.update(remark(&format!("the task failed: {}", error.message))).await;
+                    }
+                    return;
+                };
+                let ending = self.ending(&task, *status, error.clone()).await;
+                self.send(wire::reply(id, ending)).await;
+            }
+            _ => {}
+        }
+    }
+
+    async fn ending(&self, task: &TaskId, state: TaskState, error: Option<Error>) -> Result<Value, Refusal> {
+        let reason = match state {
+            TaskState::Cancelled | TaskState::Interrupted => "cancelled".into(),
+            TaskState::Completed => {
+                let reason = self.api.tasks().get(task).await?.snapshot().await?.summary.stop_reason;
+                let is_acp =
+                    |reason: &String| matches!(reason.as_str(), "max_tokens" | "max_turn_requests" | "refusal");
+                reason.filter(is_acp).unwrap_or("end_turn".into())
+            }
+            _ => return Err(error.unwrap_or_else(|| Error::new(ErrorCode::AgentError, "the task failed")).into()),
+        };
+        Ok(json!({"stopReason": reason}))
+    }
+
+    /// Asks the new requests, and withdraws those that were settled elsewhere.
+    async fn ask(&mut self, requests: Vec<Request>) {
+        let is_gone = |(asking, _): &mut (Asking, bool)| requests.iter().all(|it| it.id != asking.request.id);
+        for (asking, is_open) in Vec::from_iter(self.asking.extract_if(.., is_gone)) {
+            if is_open {
+                let id = asking.call_id(self.session.id());
+                self.send(wire::notification("$/cancel_request", json!({"requestId": id}))).await;
+            }
+        }
+        for request in requests {
+            if self.asking.iter().all(|(asking, _)| asking.request.id != request.id) {
+                let asking = Asking::new(request);
+                self.send(asking.call(self.session.id())).await;
+                self.asking.push((asking, true));
+            }
+        }
+    }
+
+    /// A reply that chooses nothing, as from an editor that is closing, leaves the request pending.
+    async fn take_reply(&mut self, id: &Value, result: &Value) {
+        let session = self.session.id();
+        let Some((asking, is_open)) =
+            self.asking.iter_mut().find(|(it, is_open)| *is_open && *id == it.call_id(session))
+        else {
+            return;
+        };
+        let answer = result["outcome"]["optionId"].as_str().and_then(|option| asking.choose(option));
+        *is_open = answer.is_none() && *id != asking.call_id(session);
+        if let Some(answer) = answer {
+            if let Err(error) = self.api.requests().respond(&asking.request.id, answer).await {
+                self.update(remark(&error.message)).await;
+            }
+        } else if *is_open {
+            let call = asking.call(session);
+            self.send(call).await;
+        }
+    }
+
+    async fn update(&self, update: Value) {
+        self.send(wire::notification("session/update", json!({"sessionId": self.session.id(), "update": update})))
+            .await;
+    }
+
+    async fn send(&self, frame: Value) {
+        let _ = self.frames.send(frame).await;
+    }
+}

@@ -1,0 +1,108 @@
+//! JSON-RPC, one frame a line.
+
+use std::{
+    io::{self, BufRead, Read},
+    thread,
+};
+
+use serde::{Deserialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+use supermux_core::ErrorCode;
+use tokio::sync::mpsc;
+
+use crate::failure::{Exit, Failure};
+
+/// Room for the largest prompt with its images.
+const MAX_FRAME_BYTES: u64 = 32 << 20;
+
+#[derive(Deserialize)]
+pub(super) struct Frame {
+    pub(super) id: Option<Value>,
+    pub(super) method: Option<String>,
+    #[serde(default)]
+    pub(super) params: Value,
+    #[serde(default)]
+    pub(super) result: Value,
+}
+
+/// The error of a call.
+#[derive(Clone)]
+pub(super) struct Refusal(Value);
+
+impl Refusal {
+    fn new(code: i32, message: &str) -> Self {
+        Self(json!({"code": code, "message": message}))
+    }
+
+    pub(super) fn invalid(message: &str) -> Self {
+        Self::new(-32602, message)
+    }
+
+    pub(super) fn unknown_method(method: &str) -> Self {
+        Self::new(-32601, &format!("supermux has no method {method:.100}"))
+    }
+}
+
+impl From<Failure> for Refusal {
+    fn from(failure: Failure) -> Self {
+        let Failure::Error { code, message, exit } = failure else { return Self::new(-32603, "stdout is closed") };
+        let number = match exit {
+            Exit::Usage => -32602,
+            Exit::NotFound => -32002,
+            _ if code == ErrorCode::AuthRequired.to_string() => -32000,
+            _ => -32603,
+        };
+        Self(json!({"code": number, "message": message, "data": {"code": code}}))
+    }
+}
+
+impl From<supermux_core::Error> for Refusal {
+    fn from(error: supermux_core::Error) -> Self {
+        Failure::from(error).into()
+    }
+}
+
+pub(super) fn parse<T: DeserializeOwned>(params: Value) -> Result<T, Refusal> {
+    // Serde's own message may quote a value, and an MCP server's variables are secret.
+    serde_json::from_value(params).map_err(|error| match error.to_string() {
+        message if message.starts_with("missing field") => Refusal::invalid(&message),
+        _ => Refusal::invalid("a parameter is of a type that supermux does not take"),
+    })
+}
+
+pub(super) fn reply(id: Value, outcome: Result<Value, Refusal>) -> Value {
+    match outcome {
+        Ok(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
+        Err(Refusal(error)) => json!({"jsonrpc": "2.0", "id": id, "error": error}),
+    }
+}
+
+pub(super) fn notification(method: &str, params: Value) -> Value {
+    json!({"jsonrpc": "2.0", "method": method, "params": params})
+}
+
+/// The frames of stdin, until it ends.
+pub(super) fn read() -> mpsc::Receiver<Result<Frame, Refusal>> {
+    let (sender, frames) = mpsc::channel(1);
+    thread::spawn(move || {
+        let (mut stdin, mut line) = (io::stdin().lock(), Vec::new());
+        while let Ok(1..) = (&mut stdin).take(MAX_FRAME_BYTES).read_until(b'\n', &mut line) {
+            let is_cut = line.len() as u64 == MAX_FRAME_BYTES && !line.ends_with(b"\n");
+            let frame = match line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line).trim_ascii() {
+                _ if is_cut => Some(Err(Refusal::new(-32600, "the frame is over the limit of 32 MiB"))),
+                [] => None,
+                text => Some(serde_json::from_slice(text).map_err(|error| match error.is_data() {
+                    true => Refusal::new(-32600, "that is no JSON-RPC frame"),
+                    false => Refusal::new(-32700, "that line is not JSON"),
+                })),
+            };
+            if frame.is_some_and(|frame| sender.blocking_send(frame).is_err())
+                || (is_cut && stdin.skip_until(b'\n').is_err())
+            {
+                return;
+            }
+            line = Vec::new();
+        }
+    });
+    frames
+}

@@ -1,0 +1,76 @@
+//! A request at the foot of a view, with the line that answers it.
+
+use ratatui::{
+    Frame,
+    crossterm::event::KeyCode,
+    layout::{Constraint, Layout, Rect},
+};
+use supermux_core::event::{Answer, Request};
+
+use super::{editor::Editor, pane::Pane, screen::Input, widgets};
+use crate::{
+    dialogue::{Dialogue, Step},
+    render::style,
+};
+
+pub(super) struct Answering {
+    dialogue: Dialogue,
+    /// Without a limit, as what is to be allowed is never cut short.
+    pane: Pane,
+    editor: Editor,
+    /// Keys that came before it was on the screen are no answer to it.
+    was_shown: bool,
+    overflows: bool,
+}
+
+impl Answering {
+    pub(super) fn new(request: Request) -> Self {
+        let dialogue = Dialogue::new(request);
+        Self { pane: shown(&dialogue), dialogue, editor: Editor::default(), was_shown: false, overflows: false }
+    }
+
+    pub(super) fn request(&self) -> &Request {
+        self.dialogue.request()
+    }
+
+    /// Whether the input was for scrolling a request that is too long for its place.
+    pub(super) fn scroll(&mut self, input: &Input) -> bool {
+        self.overflows && self.pane.scroll(input)
+    }
+
+    pub(super) fn input(&mut self, input: Input) -> Option<Answer> {
+        match input {
+            _ if !self.was_shown => {}
+            Input::Key(KeyCode::Enter) => match self.dialogue.take(&self.editor.take()) {
+                Step::Done(answer) => return Some(answer),
+                Step::Next => self.pane = shown(&self.dialogue),
+                Step::Again => {}
+            },
+            input => self.editor.edit(input),
+        }
+        None
+    }
+
+    /// Takes what it needs from the foot of `area`, and gives the rest.
+    pub(super) fn draw(&mut self, frame: &mut Frame, area: Rect) -> Rect {
+        let field = self.editor.lay_out(&self.dialogue.invitation(), area.width);
+        let rows = self.pane.rows(area.width, area.height.saturating_sub(field.height() + 1));
+        let heights = [1, rows, field.height()].map(Constraint::Length);
+        let [rest, rule, body, foot] =
+            Layout::vertical([Constraint::Fill(1), heights[0], heights[1], heights[2]]).areas(area);
+        let has_more = self.pane.draw(frame, body);
+        self.overflows = has_more || self.pane.is_scrolled();
+        let more = if has_more { ", and it begins further up: PgUp" } else { "" };
+        widgets::rule(frame, rule, style::NOTICE, &format!("{} asks{more}", self.request().session_id), "");
+        field.draw(frame, foot);
+        self.was_shown = true;
+        rest
+    }
+}
+
+fn shown(dialogue: &Dialogue) -> Pane {
+    let mut pane = Pane::new(usize::MAX);
+    // A pane takes all that it is given.
+    let _ = dialogue.show(&mut pane);
+    pane
+}

@@ -1,0 +1,77 @@
+//! A session's events, as the lines of a pane.
+
+use std::collections::{HashMap, HashSet};
+
+use supermux_core::{
+    RequestId, TaskId,
+    event::{Action, Body, Event},
+};
+
+use super::pane::Pane;
+use crate::{
+    failure::Result,
+    render::{
+        name,
+        progress::Progress,
+        style,
+        text::brief,
+        transcript::{Transcript, View},
+    },
+};
+
+const MAX_LINES: usize = 10_000;
+
+pub(super) struct Conversation {
+    pub(super) pane: Pane,
+    pub(super) progress: Progress,
+    /// A snapshot may lag behind the events, and keys act on what is shown.
+    pub(super) running: Option<TaskId>,
+    pub(super) settled: HashSet<RequestId>,
+    transcript: Transcript,
+    /// A request has a place of its own while it waits, and joins the conversation once it is settled.
+    waiting: HashMap<RequestId, (String, Vec<Action>)>,
+}
+
+impl Conversation {
+    pub(super) fn new() -> Self {
+        let (pane, transcript) = (Pane::new(MAX_LINES), Transcript::new(View::Log));
+        Self {
+            pane,
+            progress: Progress::default(),
+            running: None,
+            settled: HashSet::new(),
+            transcript,
+            waiting: HashMap::new(),
+        }
+    }
+
+    pub(super) fn learn(&mut self, event: Event) -> Result<()> {
+        self.progress.learn(&event);
+        match event.body {
+            Body::MessageStarted => self.running = event.task_id,
+            Body::PermissionRequest { request_id, message, actions, .. } => {
+                self.waiting.insert(request_id, (message, actions));
+            }
+            Body::UserQuestion { request_id, questions, .. } => {
+                let questions: Vec<_> = questions.into_iter().map(|it| it.question).collect();
+                self.waiting.insert(request_id, (questions.join(" "), Vec::new()));
+            }
+            Body::RequestResolved { request_id, outcome, action_id, .. } => {
+                let (message, actions) = self.waiting.remove(&request_id).unwrap_or_default();
+                self.settled.insert(request_id);
+                let chosen = actions.into_iter().find(|action| Some(&action.id) == action_id.as_ref());
+                let outcome = chosen.map_or_else(|| name(&outcome), |action| action.label);
+                self.pane.push(style::QUIET, &format!("  ? {} → {}", brief(&message), brief(&outcome)));
+            }
+            body => {
+                match body {
+                    Body::UserMessage { .. } => self.pane.paragraph(),
+                    Body::MessageCompleted { .. } if self.running == event.task_id => self.running = None,
+                    _ => {}
+                }
+                self.transcript.body(&mut self.pane, event.subagent_id.as_deref(), &body)?;
+            }
+        }
+        Ok(())
+    }
+}
