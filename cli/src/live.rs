@@ -8,7 +8,7 @@ use supermux_core::{
     event::{Event, Request},
 };
 use tokio::{
-    sync::{mpsc, watch},
+    sync::{Notify, mpsc, watch},
     task::JoinHandle,
 };
 
@@ -42,7 +42,13 @@ impl Live {
     /// Begins with the events after `seq`.
     pub(crate) fn start(api: &Api, session: &Session, seq: u64) -> Self {
         let (sender, updates) = mpsc::channel(BACKLOG);
-        let reader = Reader { api: api.clone(), session: session.clone(), sender, seq: watch::Sender::new(seq) };
+        let reader = Reader {
+            api: api.clone(),
+            session: session.clone(),
+            sender,
+            seq: watch::Sender::new(seq),
+            has_paused: Notify::new(),
+        };
         Self { updates, reader: tokio::spawn(reader.run()) }
     }
 
@@ -67,6 +73,8 @@ struct Reader {
     sender: mpsc::Sender<Result<Update>>,
     /// The newest event that was passed on.
     seq: watch::Sender<u64>,
+    /// The events have stopped, which is the only sign of a detach.
+    has_paused: Notify,
 }
 
 impl Reader {
@@ -91,6 +99,7 @@ impl Reader {
                 let _ = self.sender.send(Ok(Update::Event(event.into()))).await;
                 self.seq.send_replace(seq);
             }
+            self.has_paused.notify_one();
             self.revival(seq).await?;
         }
     }
@@ -122,6 +131,7 @@ impl Reader {
             }
             tokio::select! {
                 change = changes.next() => drop(unless_detached(change)?),
+                () = self.has_paused.notified() => {}
                 Some(_) = async { task_changes.as_mut()?.next().await.ok()? } => {}
             }
         }

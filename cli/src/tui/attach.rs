@@ -30,6 +30,7 @@ use crate::{
 
 /// Updates are gathered for this long before they are drawn.
 const FRAME: Duration = Duration::from_millis(25);
+const REPLAY_FRAME: Duration = Duration::from_millis(150);
 
 pub(super) async fn run(screen: &mut Screen, errands: &mut Errands, api: &Api, session: &Session) -> Result {
     let mut live = Live::start(api, session, 0);
@@ -37,7 +38,8 @@ pub(super) async fn run(screen: &mut Screen, errands: &mut Errands, api: &Api, s
     loop {
         view.choose_request();
         screen.draw(|frame| view.draw(frame))?;
-        let is_moving = view.is_busy() || view.standing.is_none() || view.errands.oldest().is_some();
+        let is_moving =
+            (view.is_busy() && view.answering.is_none()) || view.standing.is_none() || view.errands.oldest().is_some();
         tokio::select! {
             biased;
             input = screen.input() => if let Some(exit) = view.input(input?) {
@@ -49,7 +51,7 @@ pub(super) async fn run(screen: &mut Screen, errands: &mut Errands, api: &Api, s
             },
             update = live.next() => {
                 view.learn(update?)?;
-                let until = Instant::now() + FRAME;
+                let until = Instant::now() + if view.standing.is_some() { FRAME } else { REPLAY_FRAME };
                 while Instant::now() < until && let Ok(update) = timeout_at(until, live.next()).await {
                     view.learn(update?)?;
                 }

@@ -135,6 +135,17 @@ fn a_paste_is_one_prompt_that_resumes_a_closed_session_and_survives_leaving_at_o
 }
 
 #[test]
+fn a_detach_from_elsewhere_is_shown_and_not_undone() {
+    let sandbox = Sandbox::new();
+    let mut terminal = attached(&sandbox, TestAgent::FakeClaude);
+    sandbox.json(&["close", "s1", "--detach"]).success();
+    terminal.shows("idle (detached)");
+    assert_eq!(sandbox.session()["detached"], true);
+    terminal.press("[[say back]]\r");
+    said(&terminal, "back");
+}
+
+#[test]
 fn scrolling_back_holds_still_while_the_agent_writes() {
     let sandbox = Sandbox::new();
     let gate = sandbox.gate("halfway");
