@@ -84,7 +84,7 @@ pub fn prepare_antigravity_home(shadow: &PrivateDir, user_home: &Path) -> Result
 
 /// Links each entry of `source`, and drops the links whose entry has gone. Real files and
 /// directories stay: they are ours, or the agent's work.
-fn mirror(shadow: &PrivateDir, source: &Path) -> Result<(), Error> {
+pub(crate) fn mirror(shadow: &PrivateDir, source: &Path) -> Result<(), Error> {
     for name in shadow.names()? {
         let original = source.join(&name);
         let is_ours = fs::read_link(shadow.path().join(&name)).is_ok_and(|target| target == original);

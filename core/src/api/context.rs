@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Method, keys};
 use crate::{
     context::{Context, ContextPatch, ContextUpdate, Resolved, Sealed},
-    error::{ErrorCode, Result},
+    error::{Error, ErrorCode, Result},
     id::SessionId,
     session::{Command, ContextChange, Engine, Letter, Services, SessionRecord},
     store::blocking,
@@ -77,6 +77,8 @@ fn plan(services: &Services, record: SessionRecord, patch: &ContextPatch, files:
     shared.require_servers(&patch.add)?;
     let (given, policy, running) = (shared.given_to(&record), shared.policy_of(&record), snapshot.agent_pid.is_some());
     let running = running || (snapshot.state.is_open() && !snapshot.capabilities.detach);
+    // A new process could not take the conversation up.
+    let patch = &ContextPatch { never_reload: patch.never_reload || !snapshot.capabilities.resume, ..patch.clone() };
     let plan = patch.plan(&snapshot.context, &given, &snapshot.capabilities.context, policy, running)?;
     files.iter().try_for_each(|file| file.save(&services.state, &snapshot.session_id))?;
     let ContextPatch { never_reload, hold_on_cache_impact, .. } = *patch;
@@ -102,7 +104,11 @@ pub(super) fn set_context(services: &Services, record: &mut SessionRecord, mut o
 pub(super) async fn replacement(engine: &Engine, id: &SessionId, context: Context) -> Result<Context> {
     context.refuse_instructions()?;
     let mut record = engine.record(id).await?;
+    let before = record.snapshot.context.clone();
     set_context(&engine.services, &mut record, context)?;
+    if record.snapshot.context != before && record.conversation.saved && !record.snapshot.capabilities.resume {
+        return Err(Error::unsupported("take another context, for that needs a new process on its conversation"));
+    }
     record.unsaved.iter().try_for_each(|file| file.save(&engine.services.state, id))?;
     Ok(record.snapshot.context)
 }

@@ -19,8 +19,9 @@ use crate::error::{Error, ErrorCode, Result};
 
 /// The host server through which an agent delegates to its team.
 pub(crate) const TEAM_SERVER: &str = "supermux";
-/// What the names of its tools begin with.
-pub(crate) const TEAM_TOOL_PREFIX: &str = "agent_";
+/// Its tools.
+pub(crate) const TEAM_TOOLS: [&str; 7] =
+    ["agent_run", "agent_send", "agent_wait", "agent_status", "agent_queue", "agent_cancel", "agent_respond"];
 
 const MAX_INSTRUCTION_BYTES: usize = 256 << 10;
 const MAX_ITEMS: usize = 256;

@@ -16,6 +16,7 @@ use crate::{
     event::{DroppedItem, ItemKind},
 };
 
+const MANIFEST: &str = ".claude-plugin/plugin.json";
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 #[derive(Deserialize)]
@@ -40,6 +41,12 @@ pub(super) fn map(folder: &Path, resolved: &mut Resolved) -> Result<()> {
     for part in ["hooks", "commands", "agents"].into_iter().filter(|part| folder.join(part).exists()) {
         leave_out(part, "this agent takes only a plugin's skills and MCP servers");
     }
+    let manifest = read_json(&folder.join(MANIFEST))?;
+    for key in
+        ["skills", "mcpServers", "hooks", "commands", "agents"].into_iter().filter(|key| !manifest[key].is_null())
+    {
+        leave_out(&format!("{MANIFEST}#{key}"), "this agent takes only a plugin's `skills` folder and `.mcp.json`");
+    }
     let expand = |text: String| text.replace("${CLAUDE_PLUGIN_ROOT}", &folder.to_string_lossy());
     for (name, entry) in servers(&folder.join(".mcp.json"))? {
         let part = format!(".mcp.json#{name}");
@@ -62,17 +69,25 @@ pub(super) fn map(folder: &Path, resolved: &mut Resolved) -> Result<()> {
 
 /// The file holds its servers either under `mcpServers` or at the top.
 fn servers(path: &Path) -> Result<BTreeMap<String, Value>> {
+    let mut file = read_json(path)?;
+    match file.get_mut("mcpServers").map(Value::take).unwrap_or(file) {
+        Value::Null => Ok(BTreeMap::new()),
+        Value::Object(servers) => Ok(servers.into_iter().collect()),
+        _ => Err(invalid(format!("{path:?} cannot be read: its servers are not an object"))),
+    }
+}
+
+/// A file that is missing or blank is `null`.
+fn read_json(path: &Path) -> Result<Value> {
     let refuse = |why: &dyn std::fmt::Display| invalid(format!("{path:?} cannot be read: {why}"));
     let mut text = String::new();
     match File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(BTreeMap::new()),
-        Err(error) => return Err(refuse(&error)),
+        Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(refuse(&error)),
         Ok(length) if length as u64 > MAX_FILE_BYTES => return Err(refuse(&"it is over the limit of 1 MiB")),
-        Ok(_) => {}
+        _ => {}
     }
-    let mut file: Value = serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| refuse(&error))?;
-    match file.get_mut("mcpServers").map(Value::take).unwrap_or(file) {
-        Value::Object(servers) => Ok(servers.into_iter().collect()),
-        _ => Err(refuse(&"its servers are not an object")),
+    match text.trim_start_matches('\u{feff}').trim() {
+        "" => Ok(Value::Null),
+        json => serde_json::from_str(json).map_err(|error| refuse(&error)),
     }
 }

@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use crate::context::TEAM_TOOLS;
+
 /// The items that the agent is to have. It holds only what the driver's
 /// [`ContextCapabilities`](crate::ContextCapabilities) allow, and no secret.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,6 +25,11 @@ pub struct AgentContext {
 impl AgentContext {
     pub(crate) fn trusted_servers(&self) -> Vec<String> {
         self.mcp_servers.iter().filter(|server| server.trusted).map(|server| server.name.clone()).collect()
+    }
+
+    /// Each as `SERVER_TOOL`.
+    pub(crate) fn trusted_tools(&self) -> Vec<String> {
+        self.trusted_servers().iter().flat_map(|server| TEAM_TOOLS.map(|tool| format!("{server}_{tool}"))).collect()
     }
 }
 

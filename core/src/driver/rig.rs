@@ -165,6 +165,10 @@ impl Rig {
         true
     }
 
+    pub(crate) fn saved_state(&self) -> String {
+        self.twins[0].save().unwrap().1.to_string()
+    }
+
     pub(crate) fn take(&mut self) -> Vec<Output> {
         mem::take(&mut self.outputs)
     }

@@ -12,6 +12,7 @@ use super::{
     fence::{Fence, Stage, Ticket},
 };
 use crate::{
+    context::Context,
     error::{Error, ErrorCode, Result},
     handle::{Api, Session, Sessions},
     model::{CloseMode, NewSession, ResumeOptions},
@@ -40,7 +41,8 @@ impl HostHandle {
     }
 
     /// Creates the session, or resumes the stored one with the environment, configuration and
-    /// permissions given here. `session` names the registered agent, and needs no id.
+    /// permissions given here. `session` names the registered agent, and needs no id. A context that
+    /// is not empty replaces a stored session's, which keeps the instructions that it was created with.
     ///
     /// If it fails, a session that was open before is detached again, and any other is shut down.
     pub async fn start(&self, session: NewSession) -> Result<Session> {
@@ -52,7 +54,8 @@ impl HostHandle {
             environment: session.environment.clone(),
             configuration: ConfigurationPatch::setting(&session.configuration),
             permissions: session.permissions.clone(),
-            ..ResumeOptions::default()
+            context: (!session.context.is_empty())
+                .then(|| Context { instructions: Vec::new(), ..session.context.clone() }),
         };
         self.open(Some(session.with_id(id.clone())), options).await
     }

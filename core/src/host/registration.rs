@@ -31,7 +31,7 @@ impl Registration {
     }
 
     /// Runs in each start, once the id is this handle's alone and any leftover has gone, and gives
-    /// the agent to use. It is the place to write credentials.
+    /// the agent to use. It is the place to write credentials, and the folders of the session's context.
     pub fn prepare<F>(self, prepare: impl Fn(Agent) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<Agent>> + Send + 'static,

@@ -31,18 +31,24 @@ pub(super) fn furnish(
         file.save(state, id)?;
     }
 
+    let save = |ticket: &Ticket| {
+        let json = serde_json::to_string(ticket).map_err(|error| invalid(error.to_string()))?;
+        let file = Sealed::new(&services.secrets, json);
+        file.save(state, id)?;
+        Sealed::path(state, id, &file.name)
+    };
     let command = |server: &McpServer| {
         let ticket = match (&server.command, &server.sealed) {
             (Some(_), Some(ticket)) => Sealed::path(state, id, ticket)?,
+            // Some agents would expand a variable in it.
+            (Some(words), None) if words.iter().any(|word| word.contains('$')) => {
+                save(&Ticket::Exec { command: words.clone(), variables: Default::default() })?
+            }
             (Some(words), None) => return Ok(words.clone()),
             (None, _) => {
                 let token = services.bridge_token(id, &server.name).expose_secret().to_owned();
                 let (socket, session) = (state.root.socket_path(MCP_SOCKET)?, id.to_string());
-                let ticket = Ticket::Host { socket, session, server: server.name.clone(), token };
-                let json = serde_json::to_string(&ticket).map_err(|error| invalid(error.to_string()))?;
-                let file = Sealed::new(&services.secrets, json);
-                file.save(state, id)?;
-                Sealed::path(state, id, &file.name)?
+                save(&Ticket::Host { socket, session, server: server.name.clone(), token })?
             }
         };
         Ok::<_, crate::Error>(vec![bridge_program(services, record)?, SUBCOMMAND.to_owned(), ticket])

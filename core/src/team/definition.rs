@@ -82,7 +82,7 @@ impl Definition {
             return refuse(format!("needs the agent {:?}, which this host does not have", self.session.agent));
         }
         for (index, tool) in self.tools.iter().enumerate() {
-            if super::tools::NAMES.contains(&tool.name())
+            if crate::context::TEAM_TOOLS.contains(&tool.name())
                 || self.tools[..index].iter().any(|other| other.name() == tool.name())
             {
                 return refuse(format!("has a tool {}, whose name is reserved or given twice", tool.name()));

@@ -14,16 +14,13 @@ use serde_json::{Value, json};
 use super::caller::Caller;
 use crate::{
     api::read_team,
-    context::TEAM_SERVER,
+    context::{TEAM_SERVER, TEAM_TOOLS},
     error::{Error, Result},
     event::Answer,
     mcp::{Call, HostServer, Tool, ToolServer},
     model::Delivery,
     session::Engine,
 };
-
-pub(super) const NAMES: [&str; 7] =
-    ["agent_run", "agent_send", "agent_wait", "agent_status", "agent_queue", "agent_cancel", "agent_respond"];
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -139,7 +136,7 @@ async fn tools(weak: &Weak<Engine>, connected: &Call) -> Result<Vec<Tool>> {
     for (key, name) in &own.subagents {
         about_run += &format!("\n- {key} ({name}): {}", team.get(name).map_or("", |member| &member.description));
     }
-    let [run, send, wait, status, queue, cancel, respond] = NAMES;
+    let [run, send, wait, status, queue, cancel, respond] = TEAM_TOOLS;
     let mut run: Tool = tool(&engine, run, &about_run, async |caller: Caller, input: Run| {
         caller.run(&input.agent, input.prompt, input.cwd).await
     });

@@ -43,6 +43,8 @@ pub(super) struct Shared {
     pub(super) session: Option<String>,
     /// The updates that come now are history.
     pub(super) replaying: bool,
+    /// The conversation was loaded or copied, so it may have kept earlier settings.
+    pub(super) restored: bool,
     pub(super) ready: bool,
     pub(super) settings: Settings,
     /// An answer or a slash command may have told this process to ask no more.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::vendor::Profile;
 use crate::{
-    context::TEAM_TOOL_PREFIX,
+    context::TEAM_TOOLS,
     driver::{Launch, McpCommand},
     drivers::context::Instructions,
     event::{ToolCall, ToolCategory},
@@ -47,6 +47,10 @@ impl Given {
         Self { instructions, servers, trusted }
     }
 
+    pub(super) fn has_servers(&self) -> bool {
+        !self.servers.is_empty()
+    }
+
     pub(super) fn servers(&self) -> Value {
         let entry = |McpCommand { name, command, args, .. }: &McpCommand| json!({"name": name, "command": command, "args": args, "env": []});
         self.servers.iter().map(entry).collect()
@@ -55,15 +59,15 @@ impl Given {
     /// Whether it is a call of a trusted server's tool. The protocol has no field for that, so where
     /// the vendor knows of none, the tool's name must be the server's and its own, joined somehow.
     pub(super) fn trusts(&self, call: &ToolCall, mcp: Option<&(String, String)>) -> bool {
-        if let Some((server, _)) = mcp {
-            return self.trusted.contains(server);
+        if let Some((server, tool)) = mcp {
+            return self.trusted.contains(server) && TEAM_TOOLS.contains(&tool.as_str());
         }
         let is_tool_of = |server: &String| {
             let name = call.name.strip_prefix("mcp").map_or(&*call.name, |name| name.trim_start_matches('_'));
             let after = name.strip_prefix(server).unwrap_or_default();
             ["_", "__", "-"]
                 .iter()
-                .any(|joint| after.strip_prefix(joint).is_some_and(|tool| tool.starts_with(TEAM_TOOL_PREFIX)))
+                .any(|joint| after.strip_prefix(joint).is_some_and(|tool| TEAM_TOOLS.contains(&tool)))
         };
         matches!(call.category, ToolCategory::Other | ToolCategory::Mcp) && self.trusted.iter().any(is_tool_of)
     }

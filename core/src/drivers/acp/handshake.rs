@@ -200,7 +200,7 @@ impl Client<'_, '_> {
     }
 
     fn opened(&mut self, vendor: &mut dyn Vendor, result: &Value, restored: bool) {
-        self.state.replaying = false;
+        (self.state.replaying, self.state.restored) = (false, restored);
         self.state.tools.clear();
         // One that was made and never prompted has them all the same.
         if matches!(self.profile.instructed, Instructed::ByMeta(_)) && !self.step.conversation().lacks_instructions {
@@ -209,7 +209,7 @@ impl Client<'_, '_> {
         self.step.conversation().id.clone_from(&self.state.session);
         self.learn_settings(result);
         if vendor.opened(self, result) == Seen::Passed {
-            self.apply_setup(restored);
+            self.apply_setup();
         }
     }
 

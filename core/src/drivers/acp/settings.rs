@@ -114,9 +114,9 @@ impl Client<'_, '_> {
         }
     }
 
-    /// The last part of the handshake. A `restored` conversation may have kept earlier settings.
-    pub(super) fn apply_setup(&mut self, restored: bool) {
-        let setup = self.step.setup().clone();
+    /// The last part of the handshake.
+    pub(super) fn apply_setup(&mut self) {
+        let (setup, restored) = (self.step.setup().clone(), self.state.restored);
         let Configuration { model, reasoning_effort: effort, .. } = setup.configuration;
         let mut changes = VecDeque::new();
         if !self.profile.configured_at_launch {

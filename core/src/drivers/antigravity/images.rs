@@ -3,9 +3,9 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use sha2::{Digest, Sha256};
 
-use super::launch::utf8;
 use crate::{
     driver::PrivateDir,
+    drivers::context::utf8,
     error::{Error, Result},
     prompt::{Block, Prompt},
 };

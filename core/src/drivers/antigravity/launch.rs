@@ -1,14 +1,13 @@
 //! Antigravity's command line and home, and whether the process that came up is the one we asked for.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use serde_json::Value;
-use supermux_environment::prepare_antigravity_home;
 
-use super::modes;
+use super::{context, modes};
 use crate::{
     driver::{Launch, Step},
-    drivers::json::Lenient,
+    drivers::{context::utf8, json::Lenient},
     error::{Error, ErrorCode, Result},
     event::Body,
     settings::AntigravityMode,
@@ -31,10 +30,10 @@ pub(super) fn prepare(launch: &mut Launch<'_>) -> Result<()> {
         launch.args(["--conversation", &id]);
     }
 
-    let user_home = launch.variable("HOME").map(Path::new).filter(|home| home.is_absolute() && home.is_dir());
+    let user_home = launch.variable("HOME").map(PathBuf::from).filter(|home| home.is_absolute() && home.is_dir());
     let user_home = user_home.ok_or_else(|| Error::invalid_input("Antigravity needs HOME to name a directory"))?;
     let shadow = launch.directory()?.child("home")?;
-    prepare_antigravity_home(&shadow, user_home)?;
+    context::prepare_home(launch, &shadow, &user_home)?;
     launch.set_variable("HOME", utf8(shadow.path())?);
     // A stop ends every descendant, and would end the updater halfway.
     launch.set_variable("AGY_CLI_DISABLE_AUTO_UPDATE", "true");
@@ -67,11 +66,6 @@ pub(super) fn accept(frame: &Value, step: &mut Step<'_>) -> Result<()> {
         step.emit(None, Body::SessionInfo { title: None, model: Some(model.to_owned()) });
     }
     Ok(())
-}
-
-pub(super) fn utf8(path: &Path) -> Result<&str> {
-    let refusal = || Error::invalid_input(format!("Antigravity needs a state directory in UTF-8, unlike {path:?}"));
-    path.to_str().ok_or_else(refusal)
 }
 
 /// An id goes into argv, and Antigravity makes a file name of it.

@@ -1,6 +1,7 @@
 //! Antigravity (`agy`), over its `stream-json` protocol: no handshake, no requests, and an
 //! interrupt that ends the process.
 
+mod context;
 mod failure;
 mod images;
 mod launch;
@@ -16,6 +17,7 @@ use std::time::Duration;
 use self::state::State;
 use crate::{
     driver::{Agent, Capabilities, Description, Driver, Input, Launch, PrivateDir, Step},
+    drivers::context::Instructions,
     error::Result,
     prompt::Prompt,
     settings::{AntigravityMode, Permissions},
@@ -47,14 +49,20 @@ impl Driver for Antigravity {
             program: Some("agy"),
             // Without a login it waits 60 s for one, and only then says what is wrong.
             setup_timeout: Duration::from_secs(75),
-            capabilities: Capabilities { resume: true, configure: true, images: true, ..Capabilities::default() },
+            capabilities: Capabilities {
+                resume: true,
+                configure: true,
+                images: true,
+                context: context::TAKES,
+                ..Capabilities::default()
+            },
             ..Description::new("antigravity-stream-json")
         }
     }
 
     fn prepare(&self, launch: &mut Launch<'_>) -> Result<State> {
         launch::prepare(launch)?;
-        Ok(State::default())
+        Ok(State::new(Instructions::due(launch)))
     }
 
     fn handle(&self, state: &mut State, input: Input<'_>, step: &mut Step<'_>) {

@@ -6,7 +6,10 @@ use serde_json::{Value, json};
 use super::{failure, launch, turn::Turn};
 use crate::{
     driver::{Input, Operation, Reply, Step, TurnEnd},
-    drivers::json::{self, Lenient},
+    drivers::{
+        context::Instructions,
+        json::{self, Lenient},
+    },
     error::Error,
 };
 
@@ -16,12 +19,18 @@ use crate::{
 pub struct State {
     /// Its `init` has come.
     started: bool,
+    #[serde(default)]
+    instructions: Instructions,
     turn: Option<Turn>,
     /// `num_turns` of the last turn's result, a running total.
     turns_done: Option<u64>,
 }
 
 impl State {
+    pub(super) fn new(instructions: Instructions) -> Self {
+        Self { instructions, ..Self::default() }
+    }
+
     pub(super) fn is_interrupted(&self) -> bool {
         self.turn.as_ref().is_some_and(|turn| turn.interrupted)
     }
@@ -30,7 +39,8 @@ impl State {
         match input {
             Input::Frame(line) => self.frame(&json::parse(line), step),
             Input::Prompt(message) => {
-                let content = json!([{ "type": "text", "text": message.prompt.text() }]);
+                let text = self.instructions.lead(message.prompt, step).text();
+                let content = json!([{ "type": "text", "text": text }]);
                 step.write(&json!({ "event": "user", "message": { "role": "user", "content": content } }));
                 self.turn = Some(Turn::default());
             }
@@ -43,7 +53,10 @@ impl State {
             // Some versions ignore a SIGINT that comes before the first call of the model.
             Input::Tick if self.is_interrupted() => self.end_turn(TurnEnd::Interrupted, step),
             Input::Exited { stderr } => self.exited(stderr, step),
-            Input::Operation(id, Operation::Configure(_) | Operation::SetPermissions(_)) => {
+            Input::Operation(
+                id,
+                Operation::Configure(_) | Operation::SetPermissions(_) | Operation::UpdateContext { .. },
+            ) => {
                 step.reply(id, Ok(Reply::Relaunch));
             }
             Input::Operation(id, _) => step.reply(id, Err(Error::unsupported("do that"))),

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::context::SERVER_PREFIX;
 use crate::{
     driver::Step,
     drivers::json::Lenient,
@@ -84,7 +85,9 @@ fn emit(call: ToolCall, is_new: bool, parameters: &Value, step: &mut Step<'_>) {
     let companion = match call.category {
         ToolCategory::WebSearch if is_new => call.title.clone().map(|query| Body::WebSearch { call_id, query }),
         ToolCategory::Mcp => {
-            let names = parameters["ServerName"].string().zip(parameters["ToolName"].string());
+            let server =
+                parameters["ServerName"].text().map(|name| name.strip_prefix(SERVER_PREFIX).unwrap_or(name).to_owned());
+            let names = server.zip(parameters["ToolName"].string());
             names.map(|(server, tool)| Body::McpTool { call_id, server, tool, status })
         }
         _ => None,

@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::control::Control;
 use crate::{
-    context::{ContextCapabilities, Takes},
+    context::{ContextCapabilities, TEAM_TOOLS, Takes},
     driver::{AgentContext, Launch, McpCommand, PrivateDir},
     drivers::context::{Instructions, digest, plugins, server_table, utf8, write},
     error::Result,
@@ -21,8 +21,6 @@ pub(super) const TAKES: ContextCapabilities = ContextCapabilities {
     mcp_servers: Takes::Live,
     live_tools: true,
 };
-
-const PLUGINS: &str = "plugins";
 
 /// What the running process has.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -57,7 +55,7 @@ pub(super) fn prepare(launch: &mut Launch<'_>) -> Result<Given> {
     }
     // Even an empty folder, so that what is added to it later needs no new process.
     stage(&context, &directory)?;
-    launch.args(["--plugin-dir".to_owned(), utf8(&directory.path().join(PLUGINS))?]);
+    launch.args(["--plugin-dir".to_owned(), utf8(&directory.path().join(plugins::FOLDER))?]);
     let trusted = context.trusted_servers();
     launch.args(trusted.iter().map(|name| format!("--allowedTools=mcp__{name}")));
     Ok(Given {
@@ -70,7 +68,7 @@ pub(super) fn prepare(launch: &mut Launch<'_>) -> Result<Given> {
 }
 
 pub(super) fn stage(context: &AgentContext, directory: &PrivateDir) -> Result<()> {
-    plugins::stage(&directory.child(PLUGINS)?, &context.skills, &context.plugins).map(drop)
+    plugins::stage(&directory.child(plugins::FOLDER)?, &context.skills, &context.plugins).map(drop)
 }
 
 /// Other servers' tools may be hidden from the model until it searches for them.
@@ -107,6 +105,6 @@ impl Given {
     /// An `ask` rule or the `plan` mode outranks the flag that allows these tools.
     pub(super) fn trusts(&self, tool: &str) -> bool {
         let named = tool.strip_prefix("mcp__").and_then(|name| name.split_once("__"));
-        named.is_some_and(|(server, tool)| !tool.contains("__") && self.trusted.iter().any(|name| name == server))
+        named.is_some_and(|(server, tool)| TEAM_TOOLS.contains(&tool) && self.trusted.iter().any(|name| name == server))
     }
 }

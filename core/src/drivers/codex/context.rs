@@ -54,7 +54,9 @@ pub(super) fn prepare(launch: &mut Launch<'_>) -> Given {
             ("tool_timeout_sec", toml(&CALL_TIMEOUT.as_secs())),
         ];
         let approval = (approves || server.trusted).then(|| ("default_tools_approval_mode", toml(&"approve")));
-        for (key, value) in settings.into_iter().chain(approval) {
+        // Other servers' tools may be hidden from the model until it searches for them.
+        let exposure = server.trusted.then(|| ("omit_tools_from", toml(&["deferred"])));
+        for (key, value) in settings.into_iter().chain(approval).chain(exposure) {
             launch.args(["-c".to_owned(), format!("mcp_servers.{}.{key}={value}", server.name)]);
         }
     }

@@ -30,6 +30,11 @@ impl Instructions {
         if launch.conversation().lacks_instructions { Self::due(launch) } else { Self(None) }
     }
 
+    /// Adds a paragraph of the driver's own.
+    pub(in crate::drivers) fn add(&mut self, text: &str) {
+        self.0 = Some(self.0.take().map_or_else(|| text.to_owned(), |earlier| format!("{earlier}\n\n{text}")));
+    }
+
     /// For an agent's own channel.
     pub(in crate::drivers) fn take(&mut self, step: &mut Step<'_>) -> Option<String> {
         self.0.take().inspect(|_| step.conversation().lacks_instructions = false)

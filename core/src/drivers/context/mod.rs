@@ -2,6 +2,8 @@
 
 mod instructions;
 pub(super) mod plugins;
+#[cfg(test)]
+mod tests;
 
 use std::{path::Path, time::Duration};
 

@@ -190,7 +190,8 @@ impl Machine {
 
     /// Relaunches an agent that was started with other settings, once that loses nothing.
     pub(super) fn replace_stale_agent(&mut self) {
-        let stale_context = !self.has_current_context() && !self.is_updating_live();
+        let keeps_conversation = self.record.snapshot.capabilities.resume || !self.record.conversation.saved;
+        let stale_context = !self.has_current_context() && !self.is_updating_live() && keeps_conversation;
         let stale = stale_context || self.runtime.process.fingerprint != self.fingerprint;
         // Running subagents are spared until a prompt needs the new agent.
         let spared =

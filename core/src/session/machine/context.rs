@@ -145,6 +145,14 @@ impl Machine {
         {
             if self.record.snapshot.capabilities.context.live_tools {
                 (item.how, item.reason) = (ChangeRoute::Live, None);
+            } else if !self.record.snapshot.capabilities.resume {
+                (item.how, item.reason) = (ChangeRoute::Unsupported, Some("it needs a relaunch".to_owned()));
+            } else if let Some(update) = &mut self.runtime.context_update
+                && item.how == ChangeRoute::Reload
+                && update.stage != UpdateStage::Undone
+            {
+                // Its confirmation would pass for one of the new tools too.
+                update.stage = UpdateStage::Reload;
             }
             self.settings_changed();
             self.emit(None, &Body::ContextUpdated { applied: vec![item] });

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::{
     client::{Client, Extension},
+    context::Instructed,
     failure::MAX_MESSAGE_BYTES,
     policy,
     subagents::{self, Run},
@@ -18,6 +19,7 @@ use super::{
     wire::{Chunk, Outcome, Voice},
 };
 use crate::{
+    context::Takes,
     driver::Launch,
     drivers::json::{self, Lenient},
     error::Result,
@@ -38,7 +40,11 @@ impl Copilot {
         &Profile {
             program: Some("copilot"),
             sign_in: "run `copilot login`",
-            capabilities: |can| (can.subagents, can.context.live_tools) = (true, true),
+            capabilities: |can| {
+                (can.subagents, can.context.live_tools) = (true, true);
+                (can.context.skills, can.context.plugins) = (Takes::AtLaunch, Takes::AtLaunch);
+            },
+            instructed: Instructed::AtLaunch,
             // It drops the protocol's stdio servers without a word.
             servers_at_launch: true,
             writes: Writes::Asked,
@@ -167,7 +173,7 @@ impl Vendor for Quirks {
 
     fn replied(&mut self, client: &mut Client<'_, '_>, _call: Extension, outcome: Outcome<'_>) {
         match outcome {
-            Ok(_) => client.apply_setup(true),
+            Ok(_) => client.apply_setup(),
             Err(error) => client.step.fail(client.failure(error)),
         }
     }

@@ -1,6 +1,7 @@
 //! Grok, through `grok agent stdio` and its `_x.ai` extensions.
 
 mod requests;
+mod skills;
 mod subagents;
 mod tools;
 mod turns;
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    client::{Client, Extension},
+    client::{Client, Extension, Shared},
     context::Instructed,
     failure,
     settings::{Method, Setting},
@@ -21,13 +22,16 @@ use super::{
     wire::Outcome,
 };
 use crate::{
+    context::Takes,
     driver::{ForkPoint, Input, Launch, Operation},
-    drivers::json::Lenient,
+    drivers::{context::plugins, json::Lenient},
     error::{Error, Result},
     event::{Subagent, SubagentActions},
 };
 
 const FORK: &str = "_x.ai/session/fork";
+/// How long the handshake waits for MCP servers, which start in the background.
+const SERVER_PATIENCE: Duration = Duration::from_secs(15);
 
 /// The driver for xAI's Grok CLI.
 #[derive(Clone, Debug, Default)]
@@ -51,6 +55,7 @@ impl Grok {
                 capabilities: |can| {
                     (can.steer, can.fork, can.fork_at, can.questions) = (true, true, true, true);
                     (can.subagents, can.message_subagent, can.stop_subagent) = (true, true, true);
+                    (can.context.skills, can.context.plugins) = (Takes::AtLaunch, Takes::AtLaunch);
                 },
                 instructed: Instructed::ByMeta("rules"),
                 writes: Writes::Asked,
@@ -79,8 +84,11 @@ impl Grok {
         })?;
         launch.set_variable("GROK_HOME", home.path().to_string_lossy());
         launch.set_variable("GROK_AUTH_PATH", login.to_string_lossy());
-        launch.args(["--permission-mode", "default", "agent", "--no-leader", "stdio"]);
-        Ok(Quirks::default())
+        launch.args(["--permission-mode", "default", "agent", "--no-leader"]);
+        let plugins = plugins::flags(launch)?;
+        launch.args(plugins);
+        launch.args(["stdio"]);
+        Ok(Quirks { skills: skills::note(launch.context()), ..Quirks::default() })
     }
 }
 
@@ -93,11 +101,29 @@ pub struct Quirks {
     cannot_stop: bool,
     /// The turn that Grok made of a correction that came too late. Ours is held for it.
     late_steer: Option<String>,
+    /// Until the conversation is open.
+    skills: Option<String>,
+    servers_started: bool,
+    /// The handshake goes on when they have, so that the first turn has their tools.
+    awaits_servers: bool,
+}
+
+impl Quirks {
+    fn stop_awaiting_servers(&mut self, client: &mut Client<'_, '_>) {
+        self.servers_started = true;
+        if std::mem::take(&mut self.awaits_servers) {
+            client.apply_setup();
+        }
+    }
 }
 
 impl Vendor for Quirks {
     fn input(&mut self, client: &mut Client<'_, '_>, input: Input<'_>) -> Seen {
         match input {
+            Input::Tick if self.awaits_servers => {
+                client.step.warn("Grok goes on without waiting for its MCP servers to start");
+                self.stop_awaiting_servers(client);
+            }
             Input::Steer(message) => turns::steer(client, message.prompt),
             Input::Answer { memo, answer } if memo["via"].is_string() => requests::answer(client, memo, answer),
             Input::Operation(id, Operation::StopSubagent { subagent_id }) => {
@@ -112,6 +138,7 @@ impl Vendor for Quirks {
         match (method, frame["id"].is_null()) {
             ("_x.ai/session_notification", true) => self.notified(client, &frame["params"]),
             ("_x.ai/queue/changed", true) => self.queue_changed(client, &frame["params"]),
+            ("_x.ai/mcp_initialized", true) => self.stop_awaiting_servers(client),
             (requests::QUESTION, false) => requests::ask(client, self, frame),
             (requests::PLAN, false) => client.review_plan(self, requests::PLAN, frame, "planContent"),
             _ => return Seen::Passed,
@@ -155,8 +182,16 @@ impl Vendor for Quirks {
         if !client.step.conversation().saved {
             client.note_setting(Setting::Mode, "default");
         }
+        if let Some(note) = self.skills.take().filter(|_| client.state.restored) {
+            client.state.given.instructions.add(&note);
+        }
         subagents::cancel(client, "none", None);
-        Seen::Passed
+        self.awaits_servers = client.state.given.has_servers() && !self.servers_started;
+        if self.awaits_servers { Seen::Handled } else { Seen::Passed }
+    }
+
+    fn tick_interval(&self, _shared: &Shared) -> Option<Duration> {
+        self.awaits_servers.then_some(SERVER_PATIENCE)
     }
 
     fn read_tool(&self, update: &Value, report: &mut Report) {

@@ -25,7 +25,9 @@ pub(super) fn read(update: &Value, report: &mut Report) {
     if update["status"].is_null() {
         call.output = None;
     }
-    if let Some((server, tool)) = input["tool_name"].name().and_then(|name| name.split_once("__")) {
+    // The model may put that field into any call's input.
+    let named = input["tool_name"].name().filter(|_| call.name == "use_tool");
+    if let Some((server, tool)) = named.and_then(|name| name.split_once("__")) {
         report.mcp = Some((server.to_owned(), tool.to_owned()));
     }
     if raw["type"] == "MCP" {

@@ -3,6 +3,7 @@
 //! The protocol says nothing of a subagent until it ends, not even that it waits for a permission.
 //! That, stopping it, and the conversation's history are the server's part.
 
+mod context;
 mod history;
 mod permissions;
 mod rules;
@@ -22,6 +23,7 @@ use serde_json::Value;
 use self::server::{Errand, Server};
 use super::{
     client::{Client, Shared},
+    context::Instructed,
     subagents::{NO_CONVERSATION, Run, at_rest},
     tools::Report,
     updates::{self, Thread},
@@ -29,6 +31,7 @@ use super::{
     wire::{self, Chunk},
 };
 use crate::{
+    context::Takes,
     driver::{ForkPoint, Input, Launch, Operation},
     drivers::json,
     error::{Error, ErrorCode, Result},
@@ -59,7 +62,10 @@ impl OpenCode {
             capabilities: |can| {
                 (can.steer, can.fork, can.fork_at, can.history) = (true, true, true, true);
                 (can.subagents, can.message_subagent, can.stop_subagent) = (true, true, true);
+                (can.context.skills, can.context.plugins) = (Takes::AtLaunch, Takes::AtLaunch);
+                (can.context.maps_plugins, can.context.live_tools) = (true, true);
             },
+            instructed: Instructed::AtLaunch,
             writes: Writes::Asked,
             modes: &["build", "plan"],
             ..Profile::PLAIN
@@ -67,7 +73,7 @@ impl OpenCode {
     }
 
     fn launch(&self, launch: &mut Launch<'_>) -> Result<Quirks> {
-        let warning = rules::make_it_ask(launch);
+        let warning = rules::configure(launch)?;
         // It never says which port it chose, so we choose.
         let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).and_then(|listener| listener.local_addr());
         let no_port = |error| Error::new(ErrorCode::AgentError, format!("there is no port for OpenCode: {error}"));

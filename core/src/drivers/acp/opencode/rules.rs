@@ -9,35 +9,70 @@ use serde::{
     Deserialize, Deserializer, Serialize, Serializer,
     de::{MapAccess, Visitor},
 };
-use serde_json::value::RawValue;
+use serde_json::{Map, Value, value::RawValue};
 
-use crate::{driver::Launch, drivers::query};
+use super::context::{self, Replaced};
+use crate::{
+    driver::Launch,
+    drivers::{context::write, query},
+    error::{self, Error, ErrorCode},
+};
 
 const TIMEOUT: Duration = Duration::from_secs(60);
 const INLINE_CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
+const CONFIG_FILE: &str = "OPENCODE_CONFIG";
 /// Under the tool's own name, our rules would be merged into the user's and not follow them.
 const TOOLS: [(&str, &str); 2] = [("bash", "bas?"), ("edit", "edi?")];
 /// What the built-in agents have for `edit`, which any rule of the user's or ours outranks.
 const READING_AGENTS: [(&str, &[(&str, &str)]); 2] =
     [("plan", &[("*", "deny"), ("*opencode/plans/*.md", "ask")]), ("explore", &[("*", "deny")])];
 
-/// Sets the variables, and returns a warning if they fall short.
-pub(super) fn make_it_ask(launch: &mut Launch<'_>) -> Option<String> {
-    let printed = query::print(launch, &["debug", "config"], TIMEOUT)
-        .and_then(|printed| serde_json::from_slice::<Config>(&printed).map_err(|_| "printed no settings"));
+/// Sets the variables for our rules and the session's context, and returns a warning if they fall short.
+pub(super) fn configure(launch: &mut Launch<'_>) -> error::Result<Option<String>> {
+    let printed = query::print(launch, &["debug", "config"], TIMEOUT);
+    let replaced: Replaced =
+        printed.as_ref().ok().and_then(|json| serde_json::from_slice(json).ok()).unwrap_or_default();
+    let printed = printed.and_then(|json| serde_json::from_slice::<Config>(&json).map_err(|_| "printed no settings"));
     let mut warning = printed
         .as_ref()
         .err()
         .map(|why| format!("your own rules for commands and edits give way to asking: `opencode debug config` {why}"));
     let config = printed.unwrap_or_default();
-    launch.set_variable("OPENCODE_PERMISSION", to_json(&config.for_all()));
+    let mut for_all = config.for_all();
+    let allow = |tool| Some((tool, serde_json::value::to_raw_value("allow").ok()?));
+    for_all.0.extend(launch.context().trusted_tools().into_iter().filter_map(allow));
+    launch.set_variable("OPENCODE_PERMISSION", to_json(&for_all));
+
+    let context = context::settings(launch, &replaced)?;
+    let is_free = |name| launch.variable(name).is_none_or(|value| value.is_empty());
     // The user's value may hold a key, so it cannot be stored as a part of ours.
-    if launch.variable(INLINE_CONFIG).is_none_or(|value| value.is_empty()) {
-        launch.set_variable(INLINE_CONFIG, format!(r#"{{"agent":{}}}"#, to_json(&config.for_agents())));
-    } else if config.agent.0.iter().any(|(_, agent)| !agent.permission.0.is_empty()) {
+    if is_free(INLINE_CONFIG) {
+        launch.set_variable(INLINE_CONFIG, verbatim(&Inline { agent: config.for_agents(), context }));
+        return Ok(warning);
+    }
+    if config.agent.0.iter().any(|(_, agent)| !agent.permission.0.is_empty()) {
         warning = Some(format!("{INLINE_CONFIG} is set, so an agent with permissions of its own may write unasked"));
     }
-    warning
+    if !context.is_empty() {
+        if !is_free(CONFIG_FILE) {
+            let message = format!("OpenCode takes a context through {INLINE_CONFIG} or {CONFIG_FILE}: unset one");
+            return Err(Error::new(ErrorCode::ContextUnsupported, message));
+        }
+        launch.set_variable(CONFIG_FILE, write(&launch.directory()?, "opencode.json", &verbatim(&context))?);
+    }
+    Ok(warning)
+}
+
+/// OpenCode would expand these two before it reads the JSON, also inside a path.
+fn verbatim(settings: &impl Serialize) -> String {
+    to_json(settings).replace("{env:", r"\u007benv:").replace("{file:", r"\u007bfile:")
+}
+
+#[derive(Serialize)]
+struct Inline {
+    agent: Ordered<Agent>,
+    #[serde(flatten)]
+    context: Map<String, Value>,
 }
 
 #[derive(Default, Deserialize)]
