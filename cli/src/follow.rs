@@ -279,7 +279,8 @@ impl<'a> Feed<'a> {
             self.progress.learn(&event);
             self.describe();
         }
-        let is_for_all = event.task_id.is_none() && matches!(event.body, Body::Warning { .. } | Body::Gap { .. });
+        let is_for_all = event.task_id.is_none()
+            && matches!(event.body, Body::Warning { .. } | Body::ContextDegraded { .. } | Body::Gap { .. });
         if is_ours || is_for_all { self.transcript.event(output, &event) } else { Ok(()) }
     }
 }

@@ -52,7 +52,7 @@ impl PromptSource {
 }
 
 /// The text as a clean file would hold it: no byte order mark, and LF for CRLF.
-fn read_text(name: &str, source: io::Result<impl Read>) -> Result<String> {
+pub(crate) fn read_text(name: &str, source: io::Result<impl Read>) -> Result<String> {
     let too_long = || Failure::usage(format!("{name} is over the limit of 1 MiB; let the agent read it as a file"));
     let bytes = read_within(name, source, MAX_FILE_BYTES)?.ok_or_else(too_long)?;
     let refuse = |why: &str| Failure::usage(format!("{name} {why}; save it as UTF-8"));

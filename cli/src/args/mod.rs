@@ -1,12 +1,13 @@
 //! The command line's grammar. The doc comments here are its help.
 
+mod context;
 mod global;
 mod sessions;
 mod tasks;
 
 use clap::{Parser, Subcommand, error::ErrorKind};
 
-pub(crate) use self::{global::*, sessions::*, tasks::*};
+pub(crate) use self::{context::*, global::*, sessions::*, tasks::*};
 use crate::{
     failure::{Exit, Failure},
     output::Output,
@@ -63,7 +64,7 @@ pub(crate) enum Command {
     /// Shut sessions down, or let go of them
     Close(Close),
     /// Open a session again, without a prompt
-    Resume(OneSession),
+    Resume(Resume),
     /// Delete a closed session, with its tasks and events
     Forget(OneSession),
     /// Create a session on a copy of another's conversation
@@ -74,6 +75,8 @@ pub(crate) enum Command {
     Configure(Configure),
     /// Show or change the agent's own mode or sandbox
     Permissions(SetPermissions),
+    /// Show or change a session's skills, plugins and MCP servers
+    Context(ChangeContext),
     /// Print the conversation as the agent has it
     History(OneSession),
     /// List, message or stop the agents that a session's agent has started

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::{ArgGroup, Args, Subcommand, ValueEnum};
 use supermux_core::Approve;
 
-use super::{PromptSource, one_of};
+use super::{NewContext, OtherContext, PromptSource, one_of};
 
 #[derive(Args)]
 #[command(next_help_heading = "Options of the session")]
@@ -30,6 +30,8 @@ pub(crate) struct SessionOptions {
     /// The agent's own mode or sandbox, such as plan or read-only
     #[arg(long, value_name = "MODE")]
     pub(crate) permissions: Option<String>,
+    #[command(flatten)]
+    pub(crate) context: NewContext,
 }
 
 #[derive(Args)]
@@ -96,6 +98,8 @@ pub(crate) struct Fork {
     /// The last turn to keep: a task, or a turn of `history` [default: the newest]
     #[arg(long, value_name = "TURN")]
     pub(crate) at: Option<String>,
+    #[command(flatten)]
+    pub(crate) context: OtherContext,
 }
 
 #[derive(Args)]

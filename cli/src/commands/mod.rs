@@ -2,6 +2,7 @@
 
 mod agents;
 mod close;
+mod context;
 mod events;
 mod host;
 mod inspect;
@@ -41,6 +42,7 @@ pub(crate) async fn run(context: &mut Context, command: Command) -> Result {
         Command::Adopt(args) => sessions::adopt(context, *args).await,
         Command::Configure(args) => settings::configure(context, args).await,
         Command::Permissions(args) => settings::permissions(context, args).await,
+        Command::Context(args) => context::show_or_change(context, args).await,
         Command::Subagents(args) => subagents::run(context, args).await,
         Command::Agents(args) => agents::run(context, args).await,
         Command::Coordinator(CoordinatorCommand::Status) => host::status(context).await,

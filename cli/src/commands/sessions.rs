@@ -6,7 +6,7 @@ use serde_json::json;
 use supermux_core::{Client, ErrorCode, ForkOptions, NewSession, ResumeOptions, Session};
 
 use crate::{
-    args::{Acp, Adopt, Fork, OneSession, SessionOptions},
+    args::{Acp, Adopt, Fork, OneSession, Resume, SessionOptions},
     context::Context,
     demo,
     failure::{Exit, Failure, Result},
@@ -23,12 +23,13 @@ impl Draft {
     pub(super) fn new(context: &Context, agent: String, options: SessionOptions) -> Result<Self> {
         let mut session = NewSession::new(agent, absolute(options.cwd.as_deref().unwrap_or(Path::new(".")))?);
         session.id = options.id.as_deref().map(str::parse).transpose()?;
-        session.command = options.command.as_deref().map(command_words).transpose()?;
+        session.command = options.command.as_deref().map(|line| command_words("--command", line)).transpose()?;
         let touches_no_file = session.agent == demo::NAME && session.command.is_none();
         session.allow_state_in_cwd = options.allow_state_in_cwd || touches_no_file;
         session.configuration.model = options.model.model;
         session.configuration.reasoning_effort = options.model.effort;
         session.configuration.service_tier = options.model.tier;
+        (session.context, session.context_policy) = (options.context.read()?, options.context.context_policy);
         session.approve = options.approve;
         session.group = context.global.group();
         Ok(Self { session, permissions: options.permissions })
@@ -53,19 +54,21 @@ pub(super) fn absolute(path: &Path) -> Result<path::PathBuf> {
     path::absolute(path).map_err(|error| Failure::new(ErrorCode::InvalidWorkdir, failed(error)))
 }
 
-fn command_words(line: &str) -> Result<Vec<String>> {
-    let mut words = shell_words::split(line).map_err(|error| Failure::usage(format!("--command: {error}")))?;
+pub(super) fn command_words(flag: &str, line: &str) -> Result<Vec<String>> {
+    let mut words = shell_words::split(line).map_err(|error| Failure::usage(format!("{flag}: {error}")))?;
     match words.first_mut() {
         // As in a shell, a relative program is found from here, wherever the agent then works.
         Some(program) if program.contains('/') => *program = absolute(program.as_ref())?.to_string_lossy().into(),
         Some(program) if !program.is_empty() => {}
-        _ => return Err(Failure::usage("--command names no program")),
+        _ => return Err(Failure::usage(format!("{flag} names no program"))),
     }
     Ok(words)
 }
 
-pub(super) async fn resume(context: &mut Context, args: OneSession) -> Result {
-    let snapshot = context.session(&args.session).await?.resume(ResumeOptions::default()).await?;
+pub(super) async fn resume(context: &mut Context, args: Resume) -> Result {
+    let mut options = ResumeOptions::default();
+    options.context = args.context.read()?;
+    let snapshot = context.session(&args.session).await?.resume(options).await?;
     context.output.done("session", &snapshot, &format!("session {} is {}", snapshot.session_id, snapshot.state))
 }
 
@@ -78,6 +81,7 @@ pub(super) async fn forget(context: &mut Context, args: OneSession) -> Result {
 pub(super) async fn fork(context: &mut Context, args: Fork) -> Result {
     let mut options = ForkOptions::default();
     (options.id, options.at) = (args.id.as_deref().map(str::parse).transpose()?, args.at);
+    options.context = args.context.read()?;
     let fork = context.session(&args.session).await?.fork(options).await?;
     announce(context, &fork).await
 }

@@ -100,7 +100,7 @@ pub(crate) fn setting(
 }
 
 /// Leaves out the empty ones.
-fn fields(output: &mut Output, fields: impl IntoIterator<Item = (&'static str, String)>) -> Result<()> {
+pub(super) fn fields(output: &mut Output, fields: impl IntoIterator<Item = (&'static str, String)>) -> Result<()> {
     let mut known = fields.into_iter().filter(|(_, value)| !value.is_empty());
     known.try_for_each(|(label, value)| output.line(style::PLAIN, &format!("{label:14} {value}")))
 }

@@ -158,6 +158,7 @@ fn activity(speaker: Option<&str>, body: &Body) -> Option<(Style, String)> {
         }
         Body::Compaction { status: ToolStatus::Completed, .. } => (style::QUIET, "the context was compacted".into()),
         Body::Warning { message, .. } => (style::NOTICE, format!("warning: {message}")),
+        Body::ContextDegraded { dropped, .. } => (style::NOTICE, super::context::dropped(dropped)),
         Body::Gap { from, .. } => (style::NOTICE, format!("(events from {from} on are no longer stored)")),
         _ => return None,
     })
@@ -179,6 +180,9 @@ fn record(body: &Body) -> Option<(Style, String)> {
             (style::BAD, format!("task {status}: {}", name(&error.as_ref().map(|error| &error.message))))
         }
         Body::SessionFailed { error, .. } => (style::BAD, format!("session failed: {error}")),
+        Body::ContextUpdated { applied, .. } => {
+            (style::QUIET, applied.iter().map(super::context::change).collect::<Vec<_>>().join("\n"))
+        }
         Body::SessionResumed => (style::QUIET, "session resumed".into()),
         _ => return None,
     })
