@@ -23,6 +23,12 @@ const ROWS: &[(&str, &str)] = &[
     ("Message a subagent", "/messageSubagent"),
     ("Stop a subagent", "/stopSubagent"),
     ("Sign-in methods", "/auth"),
+    ("Instructions", "/context/instructions"),
+    ("Skills", "/context/skills"),
+    ("Plugins", "/context/plugins"),
+    ("Only a plugin's skills and servers", "/context/mapsPlugins"),
+    ("MCP servers", "/context/mcpServers"),
+    ("New tools without a relaunch", "/context/liveTools"),
 ];
 
 const PACKAGES: &[(&str, &str)] = &[

@@ -4,6 +4,7 @@ mod agents_page;
 mod api;
 mod cli;
 mod conformance;
+mod context;
 mod fakes;
 mod faults;
 mod harness;

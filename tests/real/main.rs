@@ -2,6 +2,7 @@
 
 mod acpx;
 mod conformance;
+mod context;
 mod full_disk;
 mod protocol;
 mod scripted_model;

@@ -18,6 +18,7 @@
 mod agent;
 mod binaries;
 pub mod conformance;
+mod context;
 mod invocation;
 mod markdown;
 mod offline;
@@ -29,6 +30,7 @@ mod wait;
 
 pub use agent::TestAgent;
 pub use binaries::{binary, example};
+pub use context::{answer, answering_tool, events_of, external_server, files_holding};
 pub use invocation::{Finished, Invocation, Running};
 pub use markdown::blocks;
 pub use process::{Process, Signal, alive, kill, signal};

@@ -2,6 +2,7 @@
 
 mod acp;
 mod attach;
+mod context;
 mod coordinator;
 mod dashboard;
 mod demo;

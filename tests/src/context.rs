@@ -1,0 +1,98 @@
+//! What the tests of a session's context share: its items, a core in the test's own process, and
+//! the example host with a tool.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use serde_json::{Map, Value, json};
+use supermux_core::{
+    Approve, Context, Core, CoreBuilder, EventQuery, McpServer, NewSession, Session,
+    mcp::{Call, Tool},
+};
+
+use crate::{PATIENCE, Running, Sandbox, TestAgent, binary, example};
+
+impl Sandbox {
+    /// A folder, outside the working directory, with one skill of that name. Its path needs quoting.
+    pub fn skills(&self, name: &str) -> PathBuf {
+        self.write_skill(self.root().join(format!("it's \"{name}\" é")), name)
+    }
+
+    /// A plugin with the skill `NAME-skill`, and that `.mcp.json` if it is not null.
+    pub fn plugin(&self, name: &str, servers: &Value) -> PathBuf {
+        let folder = self.root().join(format!("plugin {name}"));
+        self.write(folder.join(".claude-plugin/plugin.json"), json!({"name": name}).to_string());
+        self.write_skill(folder.join("skills"), &format!("{name}-skill"));
+        if !servers.is_null() {
+            self.write(folder.join(".mcp.json"), format!("\u{feff}{}\r\n", json!({"mcpServers": servers})));
+        }
+        folder
+    }
+
+    fn write_skill(&self, folder: PathBuf, name: &str) -> PathBuf {
+        self.write(folder.join(name).join("SKILL.md"), format!("---\nname: {name}\ndescription: Helps.\n---\nHelp.\n"));
+        folder
+    }
+
+    /// A core on this sandbox's state directory, with the helper programs for keepers and bridges.
+    pub fn core_with_helpers(&self) -> CoreBuilder {
+        Core::builder(self.state()).keeper_program(binary("supermux-keeper"))
+    }
+
+    /// A session with that context, whose requests are all allowed.
+    pub fn session_with(&self, agent: TestAgent, context: Context) -> NewSession {
+        let mut session = NewSession::new(agent.name(), self.work()).with_context(context);
+        (session.command, session.environment) =
+            (Some(agent.command()), Some(self.environment().into_iter().collect()));
+        session.approve = Some(Approve::All);
+        session
+    }
+
+    /// Starts the example `host_tool`, and waits until it serves.
+    pub fn host_with_tool(&self) -> Running {
+        let host = self.command(example("host_tool")).args([self.state()]).spawn();
+        host.wait_for_stdout("ready");
+        host
+    }
+}
+
+/// The files below `folder` that hold `text`. Links are not followed.
+pub fn files_holding(folder: &Path, text: &str) -> Vec<PathBuf> {
+    let holds = |path: &Path| fs::read(path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text));
+    let search = |entry: fs::DirEntry| match entry.file_type() {
+        Ok(kind) if kind.is_dir() => files_holding(&entry.path(), text),
+        Ok(kind) if kind.is_file() && holds(&entry.path()) => vec![entry.path()],
+        _ => Vec::new(),
+    };
+    fs::read_dir(folder).into_iter().flatten().flatten().flat_map(search).collect()
+}
+
+/// `fake-agent mcp-server` under that name.
+pub fn external_server(name: &str) -> McpServer {
+    McpServer::external(name, [binary("fake-agent").to_string_lossy().as_ref(), "mcp-server"])
+}
+
+/// A tool that answers `NAME answered SESSION`.
+pub fn answering_tool(name: &'static str) -> Tool {
+    Tool::new(name, "Answers", move |_: Map<String, Value>, call: Call| async move {
+        Ok(format!("{name} answered {}", call.session_id))
+    })
+}
+
+/// The result of one more task.
+pub async fn answer(session: &Session, prompt: &str) -> String {
+    let task = session.send(prompt).await.expect("the prompt is taken");
+    let result = tokio::time::timeout(PATIENCE, task.result()).await;
+    result.unwrap_or_else(|_| panic!("timed out waiting: {prompt}")).unwrap_or_else(|error| panic!("{prompt}: {error}"))
+}
+
+/// The stored events of that kind, as JSON.
+pub async fn events_of(session: &Session, kind: &str) -> Vec<Value> {
+    let (mut events, mut found) = (session.events(EventQuery::default()), Vec::new());
+    while let Some(event) = events.next().await.expect("the events are read") {
+        found.extend(serde_json::to_value(event).ok().filter(|event| event["kind"] == kind));
+    }
+    found
+}
