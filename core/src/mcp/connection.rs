@@ -168,7 +168,7 @@ impl Connection {
     async fn stop_calls(&mut self) -> io::Result<()> {
         for (id, call) in std::mem::take(&mut self.calls) {
             let cancel = json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}});
-            let _ = serde_json::from_value(cancel).map(|cancel| self.to_server.send(cancel));
+            let _ = self.to_server.send(serde_json::from_value(cancel)?);
             self.finish(call, false, None);
             self.fail_call(id, "The call was cancelled, because its turn was stopped.").await?;
         }
