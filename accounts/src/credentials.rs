@@ -69,10 +69,10 @@ pub enum Occasion {
     Launch,
     /// The secret is about to be handed to the agent: it should last 5.
     Handover,
-    /// The agent's service refused its token. Only a newer one will do.
+    /// The agent's service refused its token. Only one that was issued since will do.
     Refused {
-        /// When the agent got that token, in Unix milliseconds.
-        given_at: u64,
+        /// When, in Unix milliseconds. Asking again for one refusal causes no second refresh.
+        at: u64,
     },
 }
 

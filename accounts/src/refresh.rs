@@ -111,7 +111,7 @@ fn is_due(tokens: &Tokens, occasion: Occasion) -> bool {
     is_refused(tokens, occasion) || tokens.due_at(margin).is_some_and(|due| due <= now_ms())
 }
 
-/// Whether these are the tokens that the agent's service refused, and not ones that came after them.
+/// Whether these may be the tokens that the agent's service refused.
 fn is_refused(tokens: &Tokens, occasion: Occasion) -> bool {
-    matches!(occasion, Occasion::Refused { given_at } if tokens.refreshed_at().is_none_or(|issued| issued <= given_at))
+    matches!(occasion, Occasion::Refused { at } if tokens.refreshed_at().is_none_or(|issued| issued <= at))
 }

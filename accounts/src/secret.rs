@@ -2,7 +2,6 @@
 
 use std::{fs::File, io, io::Read, path::Path};
 
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use rustix::fs::{Mode, OFlags};
 use secrecy::SecretString;
 use serde_json::Value;
@@ -33,9 +32,7 @@ pub(crate) fn one_word(pasted: &str) -> Result<SecretString> {
 
 /// The claims of a JWT, unverified, or `Null`.
 pub(crate) fn claims(token: &str) -> Value {
-    let decoded =
-        token.split('.').nth(1).and_then(|part| BASE64_URL_SAFE_NO_PAD.decode(part.trim_end_matches('=')).ok());
-    decoded.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default()
+    supermux_environment::jwt_claims(token).unwrap_or_default()
 }
 
 /// When a JWT expires, in Unix milliseconds.

@@ -80,6 +80,8 @@ impl From<Error> for Failure {
             ErrorCode::SubagentNotFound => (Exit::NotFound, "; see `supermux subagents SESSION`"),
             ErrorCode::UnknownAgent => (Exit::NotFound, "; see `supermux agents`"),
             ErrorCode::UnknownResponse => (Exit::NotFound, ""),
+            ErrorCode::InvalidAccountId => (Exit::Usage, ""),
+            ErrorCode::UnknownAccount => (Exit::NotFound, "; see `supermux accounts list`"),
             ErrorCode::CoreClosed => (Exit::Failed, "; the coordinator was stopped, and the next command starts one"),
             _ => (Exit::Failed, ""),
         };

@@ -2,7 +2,7 @@
 
 use std::{pin::pin, time::Duration};
 
-use supermux_core::{Error, Submission, Task};
+use supermux_core::{Error, Login, Submission, Task};
 use tokio::{
     runtime::{Builder, Handle},
     signal::unix::{SignalKind, signal},
@@ -25,11 +25,13 @@ const LAST_WORDS: Duration = Duration::from_secs(2);
 /// Tells the guard what Ctrl-C is to cancel.
 pub(crate) struct Stake(watch::Sender<AtStake>);
 
+#[derive(Clone)]
 enum AtStake {
     Nothing,
     /// A prompt is on its way, and may be stored already.
     Unknown,
     Task(Task),
+    Login(Login),
 }
 
 impl Stake {
@@ -39,6 +41,14 @@ impl Stake {
         let submission = call.await;
         self.0.send_replace(submission.as_ref().map_or(AtStake::Nothing, |made| AtStake::Task(made.task.clone())));
         Ok(submission?)
+    }
+
+    /// The same for a login.
+    pub(crate) async fn log_in(&self, call: impl Future<Output = Result<Login, Error>>) -> Result<Login> {
+        self.0.send_replace(AtStake::Unknown);
+        let login = call.await;
+        self.0.send_replace(login.clone().map_or(AtStake::Nothing, AtStake::Login));
+        Ok(login?)
     }
 }
 
@@ -67,8 +77,10 @@ pub(crate) fn guard(command: impl AsyncFnOnce(Stake) -> Exit + Send + 'static) -
 }
 
 async fn cancel(mut at_stake: watch::Receiver<AtStake>, command: JoinHandle<Exit>) -> Result<()> {
-    let task = match at_stake.wait_for(|stake| !matches!(stake, AtStake::Unknown)).await.as_deref() {
-        Ok(AtStake::Task(task)) => task.clone(),
+    let known = at_stake.wait_for(|stake| !matches!(stake, AtStake::Unknown)).await.map(|stake| stake.clone());
+    let task = match known {
+        Ok(AtStake::Task(task)) => task,
+        Ok(AtStake::Login(login)) => return Ok(login.cancel().await.map(drop)?),
         _ => return Ok(()),
     };
     let mut cancelling = pin!(task.cancel());

@@ -15,6 +15,7 @@ mod output;
 mod platform;
 mod prompt;
 mod render;
+mod secret;
 mod serve;
 mod tree;
 mod tui;

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, ops::Deref, path::PathBuf, sync::Arc};
 
+use supermux_accounts::{Connection, Registry};
 use supermux_keeper::Program;
 use tokio::sync::watch;
 
@@ -59,6 +60,8 @@ impl Core {
             context_policy: ContextPolicy::default(),
             host_servers: Vec::new(),
             definitions: Vec::new(),
+            accounts: None,
+            access: BTreeMap::new(),
         }
     }
 
@@ -108,6 +111,8 @@ pub struct CoreBuilder {
     context_policy: ContextPolicy,
     host_servers: Vec<HostServer>,
     definitions: Vec<Definition>,
+    accounts: Option<Registry>,
+    access: BTreeMap<String, Vec<Connection>>,
 }
 
 /// Why a state directory is being opened.
@@ -140,6 +145,18 @@ impl CoreBuilder {
     /// Adds an auth profile that sessions can name.
     pub fn auth_profile(mut self, name: impl Into<String>, profile: AuthProfile) -> Self {
         self.profiles.insert(name.into(), profile);
+        self
+    }
+
+    /// Uses that registry, in place of the one in the state directory. Cores and processes may share one.
+    pub fn accounts(self, registry: Registry) -> Self {
+        Self { accounts: Some(registry), ..self }
+    }
+
+    /// The connections that an agent's new sessions try, in order, until one has taken a prompt. An
+    /// empty list disables the agent.
+    pub fn access(mut self, agent: impl Into<String>, connections: Vec<Connection>) -> Self {
+        self.access.insert(agent.into(), connections);
         self
     }
 
@@ -197,6 +214,19 @@ impl CoreBuilder {
         {
             return Err(state.embedder_refusal());
         }
+        let mut accounts = self.accounts.map_or_else(|| state.root.child("accounts").map(Registry::new), Ok)?;
+        for (agent, connections) in self.access {
+            if agents.iter().all(|known| known.name() != agent) {
+                return Err(Error::new(
+                    ErrorCode::InvalidConfig,
+                    format!("access is given for an unknown agent {agent:?}"),
+                ));
+            }
+            accounts = accounts.with_access(&agent, connections)?;
+        }
+        if let Err(error) = accounts.sweep_logins() {
+            tracing::warn!(%error, "what an unfinished login left could not be removed");
+        }
         let (directory, max_event_bytes) = (state.clone(), limits.max_event_bytes);
         let open = move || Ok((directory.secrets()?, Store::open(&directory.root, lock, max_event_bytes)?));
         let (secrets, store) = blocking(open).await?;
@@ -218,6 +248,8 @@ impl CoreBuilder {
             agents,
             session_agents: Default::default(),
             profiles,
+            accounts,
+            logins: Default::default(),
             cleanup_only: role == Role::Cleanup,
             life: watch::Sender::new(Life::Open),
             any_events: watch::Sender::new(()),

@@ -153,6 +153,31 @@ pub enum ErrorCode {
     /// The agent went on in the source conversation instead of forking it.
     ForkIdentityUnchanged,
 
+    /// No account has that id.
+    UnknownAccount,
+    /// An account id is not 1 to 128 ASCII letters, digits, `_` or `-`.
+    InvalidAccountId,
+    /// The accounts file cannot be read. It was left as it is.
+    InvalidAccountRecord,
+    /// The id is taken, or another account holds the same single-use login.
+    AccountExists,
+    /// The account's token has expired and cannot be refreshed.
+    AccountExpired,
+    /// The vault, the variable or the file does not have the account's secret.
+    AccountSecretMissing,
+    /// Something is in the place of an account's home, or of a link in it.
+    AccountHomeConflict,
+    /// A token could not be refreshed, for a reason that may pass.
+    AccountRefreshFailed,
+    /// The user signed in as someone else than was asked for.
+    AccountIdentityMismatch,
+    /// The agent's login command failed, or its host ended.
+    LoginFailed,
+    /// The user did not sign in in time.
+    LoginTimeout,
+    /// The login was cancelled.
+    LoginCancelled,
+
     /// The keeper could not be started or spoken to.
     KeeperFailed,
     /// The keeper holds its lock and does not answer.
@@ -181,7 +206,7 @@ pub enum ErrorCode {
     CoordinatorIncompatible,
     /// The coordinator refused the token.
     CoordinatorAuthFailed,
-    /// The coordinator's endpoint file is malformed.
+    /// The coordinator's endpoint file is malformed, or an agent's access connections are unusable.
     InvalidConfig,
     /// A coordinator could not be started.
     StartupFailed,

@@ -53,6 +53,10 @@ minted_id!(
     RequestId, "r"
 );
 minted_id!(
+    /// Names a guided login while its host lives.
+    LoginId, "l"
+);
+minted_id!(
     /// Names one turn of the agent, whether a task or the agent itself began it.
     TurnId, "u"
 );

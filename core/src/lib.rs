@@ -25,6 +25,9 @@ mod state_dir;
 mod store;
 mod team;
 
+/// The types of [`Accounts`], and the registry behind it.
+pub use supermux_accounts as accounts;
+
 pub use self::{
     context::{Context, ContextCapabilities, ContextPatch, ContextPolicy, ContextUpdate, McpServer, Takes},
     coordinator::{Client, Coordinator, CoordinatorInfo},

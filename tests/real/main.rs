@@ -1,5 +1,6 @@
 //! Tests on the real agent CLIs and the scripted model. Run them with `tests/real-agents`.
 
+mod accounts;
 mod acpx;
 mod conformance;
 mod context;

@@ -1,6 +1,9 @@
 //! Finds a connection's secret.
 
-use std::path::{Path, PathBuf};
+use std::{
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
 
 use secrecy::{ExposeSecret, SecretString};
 
@@ -64,7 +67,7 @@ fn check_oidc(token: &str, name: &str, project: Option<&Path>) -> Result<()> {
 
 /// Ignored files are not in a linked worktree, so that leads to its main checkout.
 fn project_root(cwd: &Path) -> PathBuf {
-    let Some(checkout) = cwd.ancestors().find(|directory| directory.join(".git").exists()) else {
+    let Some(checkout) = cwd.ancestors().find(|directory| is_our_repository(&directory.join(".git"))) else {
         return cwd.to_owned();
     };
     let line = |path: PathBuf| secret::read_text(&path, MAX_FILE_BYTES).ok().map(|text| text.trim().to_owned());
@@ -74,6 +77,12 @@ fn project_root(cwd: &Path) -> PathBuf {
         common.parent().filter(|_| common.ends_with(".git")).map(Path::to_owned)
     };
     main().unwrap_or_else(|| checkout.to_owned())
+}
+
+/// As for git, a stray `.git` or another user's, in `/tmp` say, makes no project.
+fn is_our_repository(git: &Path) -> bool {
+    let is_ours = git.symlink_metadata().is_ok_and(|found| found.uid() == rustix::process::geteuid().as_raw());
+    is_ours && (git.is_file() || git.join("HEAD").is_file())
 }
 
 fn missing(message: String) -> Error {

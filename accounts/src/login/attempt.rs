@@ -144,8 +144,10 @@ impl Attempt {
     fn instructions(&self, shown: Option<&Instructions>) -> Option<Instructions> {
         let text = screen::plain(&self.output);
         if let Some(shown) = shown {
-            let invalid_codes = text.matches("Invalid code").count().min(self.codes.len());
-            return Some(Instructions { invalid_codes, ..shown.clone() });
+            // Claude Code waits for another code only after one that lacks its second half.
+            let halves = self.codes.iter().filter(|code| !code.expose_secret().contains('#')).count();
+            let complaints = text.matches("Paste code").skip(1).count().max(text.matches("Invalid code").count());
+            return Some(Instructions { invalid_codes: complaints.min(halves), ..shown.clone() });
         }
         let (url, code) = screen::instructions(&text, self.recipe.url, self.recipe.code == Code::Shown)?;
         Some(Instructions {

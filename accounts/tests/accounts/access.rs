@@ -78,6 +78,7 @@ fn a_field_that_the_agent_would_ignore_is_refused() {
 #[test]
 fn an_env_file_is_read_as_people_save_it_from_the_main_checkout() {
     let world = World::new();
+    world.write("tree/src/.git/stray", "");
     world.write("tree/.git", "gitdir: ../main/.git/worktrees/tree\n");
     world.write("main/.git/worktrees/tree/commondir", "../..\n");
     let read = |text: &str| {

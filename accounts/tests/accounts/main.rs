@@ -28,7 +28,7 @@ struct World {
 
 impl World {
     fn new() -> Self {
-        Self::refreshing_at("")
+        Self::refreshing_at("no URL")
     }
 
     fn refreshing_at(token_url: &str) -> Self {

@@ -69,7 +69,7 @@ fn a_kill_at_any_point_leaves_a_vault_that_opens() {
     if let Some(registry) = as_child() {
         eprintln!("ready");
         loop {
-            registry.credentials(&"a".into(), Occasion::Refused { given_at: u64::MAX }, &[], "/".as_ref()).unwrap();
+            registry.credentials(&"a".into(), Occasion::Refused { at: u64::MAX }, &[], "/".as_ref()).unwrap();
             registry.remove(&registry.add(key("claude", "b")).unwrap().id, true).unwrap();
         }
     }
@@ -112,9 +112,9 @@ fn a_token_is_refreshed_only_when_the_occasion_needs_it() {
     };
     // Shorter than a launch's margin, which must not make every launch refresh.
     issuer.set_life(20 * 60);
-    let given_at = now_ms() - 1;
+    let earlier = now_ms() - 1;
     assert_eq!([Occasion::Handover, Occasion::Launch, Occasion::Launch].map(refreshes_after), [0, 1, 1]);
-    assert_eq!([given_at, now_ms()].map(|given_at| refreshes_after(Occasion::Refused { given_at })), [1, 2]);
+    assert_eq!([earlier, now_ms()].map(|at| refreshes_after(Occasion::Refused { at })), [1, 2]);
     let minutes = (world.credentials(&id).unwrap().renew_at.unwrap() - now_ms()) / 60_000;
     assert!((5..=10).contains(&minutes), "{minutes}");
 }

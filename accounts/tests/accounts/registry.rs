@@ -33,7 +33,7 @@ fn another_vault_leaves_no_secret_on_disk() {
     let id = world.add(key("claude", "work"));
     assert_eq!(secret(&world.credentials(&id).unwrap()), "secret-work");
     assert!(!world.root.join("accounts/vault").exists());
-    world.registry = open(&world.root, "");
+    world.registry = open(&world.root, "no URL");
     refused(world.credentials(&id), SecretMissing, "work");
 }
 
@@ -144,7 +144,7 @@ fn registries_that_write_at_once_lose_nothing() {
     let world = World::new();
     thread::scope(|scope| {
         for index in 0..8 {
-            let registry = open(&world.root, "");
+            let registry = open(&world.root, "no URL");
             scope.spawn(move || registry.add(key("claude", &format!("a{index}"))).unwrap());
         }
     });

@@ -9,7 +9,7 @@ fn window(name: &str, used_percent: f64, hours: i64) -> UsageWindow {
 /// The order in which `pick` gives them, when each is excluded in turn.
 fn ranking(world: &World, agent: &str) -> String {
     let mut picked = Vec::new();
-    while let Some(account) = open(&world.root, "").pick(agent, &picked).unwrap() {
+    while let Some(account) = open(&world.root, "no URL").pick(agent, &picked).unwrap() {
         picked.push(account.id);
     }
     picked.iter().map(AccountId::as_str).collect::<Vec<_>>().join(" ")

@@ -52,6 +52,9 @@ pub(crate) struct OtherContext {
 pub(crate) struct Resume {
     /// The session's id
     pub(crate) session: String,
+    /// Move it to this account, on the same conversation; a running turn finishes first
+    #[arg(long, value_name = "ID")]
+    pub(crate) account: Option<String>,
     #[command(flatten)]
     pub(crate) context: OtherContext,
 }

@@ -1,5 +1,6 @@
 //! The command line's grammar. The doc comments here are its help.
 
+mod accounts;
 mod context;
 mod global;
 mod sessions;
@@ -7,7 +8,7 @@ mod tasks;
 
 use clap::{Parser, Subcommand, error::ErrorKind};
 
-pub(crate) use self::{context::*, global::*, sessions::*, tasks::*};
+pub(crate) use self::{accounts::*, context::*, global::*, sessions::*, tasks::*};
 use crate::{
     failure::{Exit, Failure},
     output::Output,
@@ -83,6 +84,9 @@ pub(crate) enum Command {
     Subagents(Subagents),
     /// List the agents and definitions that sessions can be created for, or check one
     Agents(Agents),
+    /// Keep several logins for an agent, and see how much of each is left
+    #[command(subcommand)]
+    Accounts(AccountsCommand),
     /// Be an ACP agent on stdio, for an editor whose agents should outlive it
     Acp(Box<Acp>),
     /// Look at, stop or be the process that serves the state directory

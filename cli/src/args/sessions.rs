@@ -30,6 +30,9 @@ pub(crate) struct SessionOptions {
     /// The agent's own mode or sandbox, such as plan or read-only
     #[arg(long, value_name = "MODE")]
     pub(crate) permissions: Option<String>,
+    /// The account to run on [default: the agent's own login]
+    #[arg(long, value_name = "ID")]
+    pub(crate) account: Option<String>,
     #[command(flatten)]
     pub(crate) context: NewContext,
 }

@@ -1,5 +1,6 @@
 //! What each client command does.
 
+mod accounts;
 mod agents;
 mod close;
 mod context;
@@ -45,6 +46,7 @@ pub(crate) async fn run(context: &mut Context, command: Command) -> Result {
         Command::Context(args) => context::show_or_change(context, args).await,
         Command::Subagents(args) => subagents::run(context, args).await,
         Command::Agents(args) => agents::run(context, args).await,
+        Command::Accounts(command) => accounts::run(context, command).await,
         Command::Coordinator(CoordinatorCommand::Status) => host::status(context).await,
         Command::Coordinator(CoordinatorCommand::Stop) => host::stop(context).await,
         Command::Coordinator(CoordinatorCommand::Serve) | Command::DemoAgent => unreachable!("it is not a client"),

@@ -31,6 +31,7 @@ impl Draft {
         session.configuration.service_tier = options.model.tier;
         (session.context, session.context_policy) = (options.context.read()?, options.context.context_policy);
         session.approve = options.approve;
+        session.account = options.account.as_deref().map(Into::into);
         session.group = context.global.group();
         Ok(Self { session, permissions: options.permissions })
     }
@@ -68,6 +69,7 @@ pub(super) fn command_words(flag: &str, line: &str) -> Result<Vec<String>> {
 pub(super) async fn resume(context: &mut Context, args: Resume) -> Result {
     let mut options = ResumeOptions::default();
     options.context = args.context.read()?;
+    options.account = args.account.as_deref().map(Into::into);
     let snapshot = context.session(&args.session).await?.resume(options).await?;
     context.output.done("session", &snapshot, &format!("session {} is {}", snapshot.session_id, snapshot.state))
 }

@@ -66,7 +66,7 @@ pub(crate) fn subagents(output: &mut Output, subagents: &[Subagent]) -> Result {
     })
 }
 
-fn list<T: Serialize, const COLUMNS: usize>(
+pub(super) fn list<T: Serialize, const COLUMNS: usize>(
     output: &mut Output,
     kind: &str,
     entries: &[T],

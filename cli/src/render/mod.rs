@@ -1,5 +1,6 @@
 //! How values are shown, to people and as JSON lines.
 
+pub(crate) mod accounts;
 pub(crate) mod context;
 pub(crate) mod lists;
 pub(crate) mod progress;

@@ -33,6 +33,7 @@ pub(crate) fn session(output: &mut Output, session: &SessionSnapshot, task: Opti
         ("parent", name(&session.parent_session_id)),
         ("state", lists::session_state(session)),
         ("directory", session.cwd.display().to_string()),
+        ("account", name(&session.account)),
         ("group", name(&session.group)),
         ("configuration", name(&session.configuration)),
         ("permissions", name(&session.permissions)),

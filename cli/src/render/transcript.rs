@@ -159,6 +159,12 @@ fn activity(speaker: Option<&str>, body: &Body) -> Option<(Style, String)> {
         Body::Compaction { status: ToolStatus::Completed, .. } => (style::QUIET, "the context was compacted".into()),
         Body::Warning { message, .. } => (style::NOTICE, format!("warning: {message}")),
         Body::ContextDegraded { dropped, .. } => (style::NOTICE, super::context::dropped(dropped)),
+        Body::AccountSwitched { from, to, reason, .. } => {
+            (style::NOTICE, format!("account {from} gives way to {to} ({})", name(reason)))
+        }
+        Body::AccountExhausted { account, .. } => {
+            (style::NOTICE, format!("no account is left to take over from {account}"))
+        }
         Body::Gap { from, .. } => (style::NOTICE, format!("(events from {from} on are no longer stored)")),
         _ => return None,
     })

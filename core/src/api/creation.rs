@@ -38,7 +38,9 @@ impl Creation {
 pub(super) async fn launch(engine: &Arc<Engine>, creation: Creation) -> Result<SessionSnapshot> {
     let create = async move |engine: Arc<Engine>| {
         let id = creation.id.clone();
-        creation.submit(&engine, Command::Resume { configuration: None, permissions: None, context: None }).await?;
+        creation
+            .submit(&engine, Command::Resume { configuration: None, permissions: None, context: None, account: None })
+            .await?;
         let outcome = started(&engine, &id).await?;
         // A task that someone has sent meanwhile is a reason to keep it.
         if outcome.is_err() && engine.snapshot(&id).await?.newest_task_id.is_none() {
@@ -136,6 +138,7 @@ pub(super) fn record_as_given(
         context: Context::default(),
         context_policy: session.context_policy,
         updating_context: false,
+        account: None,
         auth_profile,
         group,
         metadata,
@@ -151,10 +154,12 @@ pub(super) fn record_as_given(
         allow_state_in_cwd: session.allow_state_in_cwd,
         auth_only: false,
         adopted: false,
+        tries_connections: false,
         instructions: None,
         unlisted: false,
         team: team.as_ref().map(|file| file.name.clone()),
         unsaved: team.into_iter().collect(),
     };
+    engine.services.assign_account(&mut record, session.account)?;
     set_context(&engine.services, &mut record, session.context).map(|()| record)
 }

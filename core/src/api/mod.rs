@@ -1,6 +1,7 @@
 //! Every call that a host answers, as one type each. Handles run them directly or send them over a
 //! socket, so an embedded core and a client cannot differ.
 
+mod accounts;
 mod agents;
 mod context;
 mod controls;
@@ -22,8 +23,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
 pub(crate) use self::{
-    agents::*, context::*, controls::*, events::*, opening::*, requests::*, sessions::*, subagents::*, tasks::*,
-    teams::*,
+    accounts::*, agents::*, context::*, controls::*, events::*, opening::*, requests::*, sessions::*, subagents::*,
+    tasks::*, teams::*,
 };
 use crate::{
     error::{Error, ErrorCode, Result},
@@ -100,6 +101,18 @@ methods![
     ParsePermissions,
     ListAuthMethods,
     LogIn,
+    ListAccounts,
+    GetAccount,
+    AddAccount,
+    RemoveAccount,
+    GetAccountHome,
+    GetAccountUsage,
+    PickAccount,
+    AccountPolicy,
+    StartLogin,
+    GetLogin,
+    SubmitLoginCode,
+    CancelLogin,
     CloseHost,
 ];
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use supermux_accounts::AccountId;
 
 use super::{
     Method,
@@ -180,6 +181,8 @@ async fn forked_record(
         Some(id) => Some(ForkPoint { id, at: at.or(bookmark.filter(|_| snapshot.capabilities.fork_at)) }),
         None => conversation.fork_of.map(|inherited| ForkPoint { at: at.or(inherited.at), id: inherited.id }),
     };
+    let account = snapshot.account.unwrap_or_else(|| AccountId::system(&snapshot.agent));
+    let account = Some(account).filter(|_| snapshot.auth_profile.is_none());
     let like_source = NewSession {
         command: snapshot.command,
         configuration: snapshot.configuration,
@@ -187,6 +190,7 @@ async fn forked_record(
         context: context.unwrap_or(snapshot.context),
         context_policy: snapshot.context_policy,
         approve: Some(snapshot.approve),
+        account,
         auth_profile: snapshot.auth_profile,
         group: snapshot.group,
         metadata: snapshot.metadata,
@@ -228,13 +232,16 @@ impl Method for ResumeSession {
     type Output = SessionSnapshot;
 
     async fn run(self, engine: &Arc<Engine>) -> Result<SessionSnapshot> {
-        let ResumeOptions { environment, configuration, permissions, context } = self.options;
+        let ResumeOptions { environment, configuration, permissions, context, account } = self.options;
+        if let Some(account) = &account {
+            engine.services.check_account(&engine.snapshot(&self.session_id).await?, account)?;
+        }
         let context = match context {
             Some(context) => Some(replacement(engine, &self.session_id, context).await?),
             None => None,
         };
-        let letter =
-            Letter::from(Command::Resume { configuration, permissions, context }).with_environment(environment);
+        let letter = Letter::from(Command::Resume { configuration, permissions, context, account })
+            .with_environment(environment);
         engine.submit(&self.session_id, letter).await?;
         started(engine, &self.session_id).await?
     }

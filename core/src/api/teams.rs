@@ -78,8 +78,14 @@ fn as_child(
         (Approve::Reads, _) => Approve::Reads,
         (inherited, own) => own.unwrap_or(inherited),
     };
+    // Work that was given to one account does not spill over to the user's own.
+    let inherits = team
+        .get(name)
+        .map(|member| &member.session)
+        .is_some_and(|child| child.agent == of_parent.agent && child.account.is_none() && child.auth_profile.is_none());
     let wanted = NewSession {
         approve: Some(approve),
+        account: of_parent.account.clone().filter(|_| inherits),
         group: of_parent.group.clone(),
         allow_state_in_cwd: parent.allow_state_in_cwd && cwd.is_none(),
         ..NewSession::new(name, cwd.unwrap_or_else(|| of_parent.cwd.clone()))

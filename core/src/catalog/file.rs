@@ -10,6 +10,7 @@ use std::{
 };
 
 use serde::{Deserialize, de::DeserializeOwned};
+use supermux_accounts::AccountId;
 use toml::Spanned;
 
 use super::invalid;
@@ -40,6 +41,7 @@ struct Keys {
     #[serde(default, alias = "allow_state_in_cwd")]
     allow_state_in_cwd: bool,
     group: Option<String>,
+    account: Option<AccountId>,
     approve: Option<Text>,
     permissions: Option<Text>,
     #[serde(default)]
@@ -116,6 +118,7 @@ pub(super) fn read(
         context_policy: keys.context_policy.map(|text| source.convert(&text, choice)).transpose()?,
         approve: keys.approve.map(|text| source.convert(&text, choice)).transpose()?,
         group: keys.group,
+        account: keys.account,
         allow_state_in_cwd: keys.allow_state_in_cwd,
         ..NewSession::new(agent.name(), keys.cwd.map(|cwd| base.join(cwd)).unwrap_or_default())
     };

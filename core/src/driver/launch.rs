@@ -6,6 +6,7 @@ use std::{
 };
 
 use serde::{Deserialize, Serialize};
+use supermux_accounts::{AccountId, Occasion, SignIn};
 
 use super::{AgentContext, PrivateDir};
 use crate::{
@@ -21,6 +22,7 @@ pub struct Launch<'a> {
     pub(crate) command: &'a [String],
     pub(crate) environment: &'a [(OsString, OsString)],
     pub(crate) directory: &'a dyn Fn() -> Result<PrivateDir>,
+    pub(crate) sign_in: Option<&'a SignIn>,
     pub(crate) args: Vec<String>,
     pub(crate) variables: Vec<(String, EnvValue)>,
 }
@@ -31,7 +33,15 @@ pub struct Launch<'a> {
 pub(crate) enum EnvValue {
     Text(String),
     Secret(Secret),
+    Account(AccountSecret),
     Unset,
+}
+
+/// Names an account's key or token without holding it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct AccountSecret {
+    pub(crate) account: AccountId,
+    pub(crate) occasion: Occasion,
 }
 
 impl Launch<'_> {
@@ -63,6 +73,11 @@ impl Launch<'_> {
     /// One variable of [`Launch::environment`].
     pub fn variable(&self, name: &str) -> Option<&OsStr> {
         self.environment.iter().rev().find(|(key, _)| key == name).map(|(_, value)| value.as_os_str())
+    }
+
+    /// What the handshake must do for the session's account. Its variables are in the environment already.
+    pub fn sign_in(&self) -> Option<&SignIn> {
+        self.sign_in
     }
 
     /// The session's private directory, created on first use. It lasts until the session is forgotten.

@@ -22,7 +22,7 @@ pub use supermux_environment::PrivateDir;
 pub use self::{agent::Agent, capabilities::*, context::*, input::*, launch::*, step::*};
 pub(crate) use self::{
     agent::{Link, Running},
-    launch::EnvValue,
+    launch::{AccountSecret, EnvValue},
     step::Output,
 };
 use crate::{

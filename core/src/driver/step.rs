@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use supermux_accounts::Occasion;
 
 use super::{Capabilities, Conversation, OperationId, Secret, Setup};
 use crate::{
@@ -27,6 +28,7 @@ pub struct Step<'a> {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Output {
     Write(String),
+    WriteSecret { frame: Value, pointer: String, occasion: Occasion },
     Interrupt,
     StopAgent,
     Restart,
@@ -70,6 +72,12 @@ impl Step<'_> {
     /// Writes one line to the agent, exactly once.
     pub fn write(&mut self, frame: &Value) {
         self.outputs.push(Output::Write(frame.to_string()));
+    }
+
+    /// The same, with the account's key or token in place of the value that the JSON pointer leads to.
+    /// It is filled in as the line is sent, and never stored. If it cannot be had, the session fails.
+    pub fn write_secret(&mut self, frame: Value, pointer: &str, occasion: Occasion) {
+        self.outputs.push(Output::WriteSecret { frame, pointer: pointer.to_owned(), occasion });
     }
 
     /// Sends the agent SIGINT.

@@ -12,6 +12,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use supermux_accounts::AccountId;
 
 pub use self::{context::*, request::*, state::*, subagent::*, tool::*, usage::*};
 use crate::{
@@ -311,6 +312,49 @@ pub enum Body {
         /// Why, unless it completed.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         error: Option<Error>,
+    },
+    /// The session is on another account. Its agent follows between turns, on the same conversation.
+    #[serde(rename = "account.switched")]
+    #[non_exhaustive]
+    AccountSwitched {
+        /// The old account.
+        from: AccountId,
+        /// The new one.
+        to: AccountId,
+        /// Why.
+        reason: SwitchReason,
+    },
+    /// The session would have switched, and no account is left.
+    #[serde(rename = "account.exhausted")]
+    #[non_exhaustive]
+    AccountExhausted {
+        /// The account that it stays on.
+        account: AccountId,
+        /// Why it would have left.
+        reason: SwitchReason,
+    },
+    /// The agent is launched anew with a fresh token.
+    #[serde(rename = "account.refreshed")]
+    #[non_exhaustive]
+    AccountRefreshed {
+        /// The token's account.
+        account: AccountId,
+    },
+    /// An account was refused, and no session moves to it by itself any more.
+    #[serde(rename = "account.unavailable")]
+    #[non_exhaustive]
+    AccountUnavailable {
+        /// The account.
+        account: AccountId,
+        /// What the agent said.
+        reason: String,
+    },
+    /// A turn completed on an account that had been refused.
+    #[serde(rename = "account.available")]
+    #[non_exhaustive]
+    AccountAvailable {
+        /// The account.
+        account: AccountId,
     },
     /// The agent is launched without some of the session's context.
     #[serde(rename = "context.degraded")]

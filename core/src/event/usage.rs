@@ -1,6 +1,7 @@
 //! What a turn cost, and how much of the account is left.
 
 use serde::{Deserialize, Serialize};
+pub use supermux_accounts::UsageWindow;
 
 /// Whichever figures the agent gave. Token counts are increments, never running totals, so the
 /// sum over a turn's events is that turn's usage.
@@ -34,16 +35,15 @@ pub struct Usage {
     pub rate_limits: Vec<UsageWindow>,
 }
 
-/// One period over which an account's usage is limited.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+/// Why a session leaves its account.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
-pub struct UsageWindow {
-    /// Such as `five_hour` or `300m`.
-    pub name: String,
-    /// From 0 to 100.
-    pub used_percent: f64,
-    /// When it starts anew, in Unix milliseconds.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub resets_at: Option<u64>,
+pub enum SwitchReason {
+    /// The host chose another.
+    Manual,
+    /// It reached a usage or rate limit.
+    Limit,
+    /// It was refused, or its secret cannot be had.
+    Unavailable,
 }

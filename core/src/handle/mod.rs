@@ -1,5 +1,6 @@
 //! The handles that hosts hold. They are the same for an embedded core and for a client.
 
+mod accounts;
 mod agents;
 mod requests;
 mod session;
@@ -11,7 +12,7 @@ use std::{fmt, pin::Pin, sync::Arc};
 
 use serde_json::value::RawValue;
 
-pub use self::{agents::*, requests::*, session::*, sessions::*, subscription::*, tasks::*};
+pub use self::{accounts::*, agents::*, requests::*, session::*, sessions::*, subscription::*, tasks::*};
 use crate::{
     api::{AllEvents, Method, decode, encode},
     error::Result,
@@ -72,6 +73,11 @@ impl Api {
     /// Lists the host's agents.
     pub fn agents(&self) -> Agents {
         Agents(self.clone())
+    }
+
+    /// Lists, adds and removes the accounts that sessions can run on.
+    pub fn accounts(&self) -> Accounts {
+        Accounts(self.clone())
     }
 
     /// Signs agents in.

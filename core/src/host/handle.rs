@@ -51,6 +51,7 @@ impl HostHandle {
             return Err(Error::invalid_input(format!("this handle starts session {id} of {}", agent.name())));
         }
         let options = ResumeOptions {
+            account: session.account.clone(),
             environment: session.environment.clone(),
             configuration: ConfigurationPatch::setting(&session.configuration),
             permissions: session.permissions.clone(),

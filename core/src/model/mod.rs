@@ -2,13 +2,14 @@
 
 mod environment;
 mod limits;
+mod login;
 mod page;
 mod session;
 mod task;
 mod team;
 
 pub(crate) use self::team::*;
-pub use self::{environment::*, limits::*, page::*, session::*, task::*};
+pub use self::{environment::*, limits::*, login::*, page::*, session::*, task::*};
 
 pub(crate) fn now_ms() -> u64 {
     std::time::UNIX_EPOCH.elapsed().map_or(0, millis)

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use supermux_accounts::AccountId;
 
 use super::Environment;
 use crate::{
@@ -40,6 +41,8 @@ pub struct NewSession {
     pub context_policy: Option<ContextPolicy>,
     /// How the core answers requests. Without a policy it asks the host.
     pub approve: Option<Approve>,
+    /// The account that it runs on. Without one, the agent finds its own login. Not with `auth_profile`.
+    pub account: Option<AccountId>,
     /// The name of one of the core's auth profiles.
     pub auth_profile: Option<String>,
     /// A tag by which sessions can be listed.
@@ -61,6 +64,11 @@ impl NewSession {
         Self { context, ..self }
     }
 
+    /// The same on that account.
+    pub fn with_account(self, account: impl Into<AccountId>) -> Self {
+        Self { account: Some(account.into()), ..self }
+    }
+
     /// The same with that id.
     pub fn with_id(self, id: SessionId) -> Self {
         Self { id: Some(id), ..self }
@@ -79,6 +87,8 @@ pub struct ResumeOptions {
     /// Replaces its own skills, plugins and MCP servers. If they differ, a running turn finishes,
     /// and then the agent is relaunched on the same conversation.
     pub context: Option<Context>,
+    /// Another account. A running turn finishes, and then the agent is relaunched on the same conversation.
+    pub account: Option<AccountId>,
     /// Other permissions.
     pub permissions: Option<Permissions>,
 }
@@ -269,6 +279,9 @@ pub struct SessionSnapshot {
     /// How the core answers its requests.
     #[serde(default)]
     pub approve: Approve,
+    /// Its account, unless that is the system's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub account: Option<AccountId>,
     /// Its auth profile.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub auth_profile: Option<String>,

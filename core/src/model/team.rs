@@ -31,6 +31,7 @@ impl Member {
             context: own.context.followed_by(&wanted.context),
             context_policy: wanted.context_policy.or(own.context_policy),
             approve: wanted.approve.or(own.approve),
+            account: wanted.account.or(own.account),
             auth_profile: wanted.auth_profile.or(own.auth_profile),
             group: wanted.group.or(own.group),
             metadata: if wanted.metadata.is_null() { own.metadata } else { wanted.metadata },

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use supermux_accounts::AccountId;
 
 use super::{
     machine::ContextChange,
@@ -24,6 +25,8 @@ pub(crate) enum Command {
     Resume {
         configuration: Option<ConfigurationPatch>,
         permissions: Option<Permissions>,
+        /// It has been checked against the session.
+        account: Option<AccountId>,
         context: Option<Context>,
     },
     Send(Prompt, SendOptions),

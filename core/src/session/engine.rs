@@ -223,7 +223,11 @@ impl Engine {
     /// Lets go of everything at once, as a kill would. The future ends when the lock is released.
     fn abandon(&self) -> impl Future<Output = ()> + use<> {
         self.services.life.send_replace(Life::Closed);
-        self.services.store.close()
+        let (logins, store) = (self.services.logins.cancel_all(), self.services.store.close());
+        async {
+            logins.await;
+            store.await;
+        }
     }
 }
 

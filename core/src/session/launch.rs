@@ -7,11 +7,12 @@ use std::{
     sync::Arc,
 };
 
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use supermux_keeper as keeper;
 
 use super::{
     binding::Binding,
+    credentials,
     furnish::furnish,
     machine::{Machine, Prepared},
     records::{Action, Effect, Start},
@@ -20,7 +21,7 @@ use super::{
     workdir::check_workdir,
 };
 use crate::{
-    driver::{AgentContext, EnvValue, Launch},
+    driver::{AccountSecret, AgentContext, EnvValue, Launch},
     drivers::marks_a_parent,
     error::{Error, Result},
     id::SessionId,
@@ -34,17 +35,14 @@ pub(super) fn prepare(
     environment: &Environment,
 ) -> impl Future<Output = Result<Prepared>> + use<> {
     let (mut record, setup, binding) = (machine.record().clone(), machine.setup().clone(), machine.binding().clone());
-    let mut environment = environment.0.clone();
+    let mut environment = overridden(&binding, &environment.0);
     blocking(move || {
         let cwd = check_workdir(&setup.cwd, services.state.path(), record.allow_state_in_cwd)?;
         let mut command = record.snapshot.command.clone().unwrap_or_else(|| binding.agent.command.clone());
         if command.is_empty() && binding.agent.link.is_none() {
             return Err(Error::invalid_input(format!("the agent {} needs a command", binding.agent.name())));
         }
-        for (name, value) in overrides(&binding, &environment) {
-            environment.retain(|(held, _)| *held != name);
-            environment.extend(value.map(|value| (name, value)));
-        }
+        let (account, variables) = credentials::for_launch(&services, &record.snapshot, &mut environment)?;
         let (context, dropped) = furnish(&services, &record, &binding)?;
         let mut launch = Launch {
             setup: &setup,
@@ -53,15 +51,18 @@ pub(super) fn prepare(
             command: &command,
             environment: &environment,
             directory: &|| services.state.session_files(&record.snapshot.session_id),
+            sign_in: account.sign_in.as_ref(),
             args: Vec::new(),
-            variables: Vec::new(),
+            variables,
         };
         let prepare = AssertUnwindSafe(|| binding.agent.driver.clone().prepare(&mut launch));
         let driver = catch_unwind(prepare).map_err(|_| driver_panicked())??;
         let Launch { args, variables, .. } = launch;
-        command.extend(args.into_iter().chain(binding.profile.into_iter().flat_map(|profile| profile.args)));
+        command.extend(
+            args.into_iter().chain(account.args).chain(binding.profile.into_iter().flat_map(|profile| profile.args)),
+        );
         let start = Start { command, cwd, variables: variables.into_iter().collect() };
-        Ok(Prepared { driver, conversation: record.conversation, start, dropped })
+        Ok(Prepared { driver, conversation: record.conversation, start, dropped, renew_at: account.renew_at })
     })
 }
 
@@ -76,6 +77,24 @@ pub(super) fn stage_context(
         binding.agent.driver.stage_context(&context, &services.state.session_files(&record.snapshot.session_id)?)?;
         Ok(context)
     })
+}
+
+/// Fetches an account's secret as its effect is sent. This may refresh a token.
+pub(super) fn reveal(
+    services: Arc<Services>,
+    machine: &Machine,
+    environment: Option<&Environment>,
+    secret: AccountSecret,
+) -> impl Future<Output = Result<SecretString>> + use<> {
+    let environment = overridden(machine.binding(), environment.map_or(&[], |environment| &environment.0));
+    let cwd = machine.setup().cwd.clone();
+    blocking(move || credentials::reveal(&services, &secret, &environment, &cwd))
+}
+
+fn overridden(binding: &Binding, environment: &[(OsString, OsString)]) -> Vec<(OsString, OsString)> {
+    let changes = overrides(binding, environment);
+    let kept: Vec<_> = environment.iter().filter(|(name, _)| !changes.contains_key(name)).cloned().collect();
+    kept.into_iter().chain(changes.into_iter().filter_map(|(name, value)| Some((name, value?)))).collect()
 }
 
 /// What this host changes in a session's environment, before the driver does. `None` removes.
@@ -96,10 +115,17 @@ pub(super) fn fill_in(
     session: &SessionId,
     binding: &Binding,
     environment: Option<&Environment>,
+    account_secret: &SecretString,
 ) -> keeper::Effect {
     let step = binding.agent.description.shutdown_step;
     let action = match effect.action {
         Action::Write(line) => keeper::Action::Write((line + "\n").into()),
+        Action::WriteSecret { mut frame, pointer, .. } => {
+            if let Some(place) = frame.pointer_mut(&pointer) {
+                *place = account_secret.expose_secret().into();
+            }
+            keeper::Action::Write(format!("{frame}\n").into())
+        }
         Action::Sigint => keeper::Action::Signal(keeper::Signal::Interrupt),
         Action::Stop => keeper::Action::Stop { step },
         Action::ShutDown => keeper::Action::ShutDown { step },
@@ -110,6 +136,7 @@ pub(super) fn fill_in(
                 let value = match value {
                     EnvValue::Text(text) => Some(text.into()),
                     EnvValue::Secret(secret) => Some(services.secret(session, &secret).expose_secret().into()),
+                    EnvValue::Account(_) => Some(account_secret.expose_secret().into()),
                     EnvValue::Unset => None,
                 };
                 changes.insert(name.into(), value);

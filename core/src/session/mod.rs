@@ -3,9 +3,11 @@
 //! [`machine`] decides and does no I/O, [`actor`] does the I/O for one session, [`supervisor`]
 //! restarts it from the store when that fails, and [`engine`] finds or starts it for a caller.
 
+mod accounts;
 mod actor;
 mod binding;
 mod command;
+mod credentials;
 mod engine;
 mod errand;
 mod framing;
@@ -14,6 +16,7 @@ mod http;
 mod launch;
 mod link;
 mod load;
+mod logins;
 mod machine;
 mod observe;
 mod observe_task;

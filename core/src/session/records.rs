@@ -8,11 +8,11 @@ use std::{
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, value::RawValue};
 
-use super::framing::Cursor;
+use super::{framing::Cursor, machine::Standing};
 pub(crate) use crate::model::Lineage;
 use crate::{
     context::{Context, Sealed},
-    driver::{Conversation, EnvValue, Operation, OperationId},
+    driver::{AccountSecret, Conversation, EnvValue, Operation, OperationId},
     error::Error,
     event::{Answer, ChangedItem, Request, RequestOutcome, TaskState, ToolCategory},
     id::{SessionId, TaskId, TurnId},
@@ -36,6 +36,9 @@ pub(crate) struct SessionRecord {
     pub(crate) auth_only: bool,
     /// It was adopted and not yet launched, so the history that the agent replays is news.
     pub(crate) adopted: bool,
+    /// Nobody chose its account, and no prompt has reached its agent: a connection that fails gives way to the next.
+    #[serde(default)]
+    pub(crate) tries_connections: bool,
     /// The names of the sealed files with its instructions and with its team.
     pub(crate) instructions: Option<String>,
     pub(crate) team: Option<String>,
@@ -73,6 +76,7 @@ pub(crate) struct Runtime {
     pub(crate) operations: Vec<PendingOperation>,
     pub(crate) open_messages: Vec<OpenMessage>,
     pub(crate) open_calls: Vec<OpenCall>,
+    pub(crate) account: Standing,
     pub(crate) context_update: Option<PendingUpdate>,
     pub(crate) host_calls: Vec<HostCall>,
     /// Those of the running task that have not ended, or whose result it has not been given.
@@ -309,6 +313,12 @@ pub(crate) struct Effect {
 pub(crate) enum Action {
     Start(Start),
     Write(String),
+    /// The secret goes where the JSON pointer leads.
+    WriteSecret {
+        frame: Value,
+        pointer: String,
+        secret: AccountSecret,
+    },
     Sigint,
     Stop,
     ShutDown,

@@ -7,10 +7,11 @@ use std::{
 };
 
 use secrecy::SecretString;
+use supermux_accounts::Registry;
 use supermux_keeper::{Keeper, Program};
 use tokio::sync::watch;
 
-use super::{binding::Binding, shared_context::SharedContext, slot::lock};
+use super::{binding::Binding, logins::Logins, shared_context::SharedContext, slot::lock};
 use crate::{
     driver::{Agent, Secret},
     error::{Error, ErrorCode, Result},
@@ -35,6 +36,8 @@ pub(crate) struct Services {
     /// Agents that a host has given single sessions, in place of the one of their name.
     pub(crate) session_agents: Mutex<HashMap<SessionId, Agent>>,
     pub(crate) profiles: BTreeMap<String, AuthProfile>,
+    pub(crate) accounts: Registry,
+    pub(crate) logins: Logins,
     /// The sessions belong to another program, and this core may only shut them down.
     pub(crate) cleanup_only: bool,
     pub(crate) life: watch::Sender<Life>,

@@ -29,6 +29,7 @@ macro_rules! once {
     )*};
 }
 
+mod accounts;
 mod autonomy;
 mod conversations;
 mod docs;

@@ -1,5 +1,6 @@
 //! The command line's contract, on fake agents.
 
+mod accounts;
 mod acp;
 mod attach;
 mod context;
@@ -7,6 +8,7 @@ mod coordinator;
 mod dashboard;
 mod demo;
 mod input;
+mod logins;
 mod requests;
 mod sessions;
 mod signals;

@@ -1,14 +1,21 @@
 //! fx, through `fx acp`.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
+use supermux_accounts::SignIn;
 
 use super::{
-    client::Client,
+    client::{Client, Extension},
+    failure,
     tools::{self, Report},
     vendor::{Profile, Seen, Vendor, Writes, acp_driver},
+    wire::Outcome,
 };
-use crate::{driver::Launch, error::Result};
+use crate::{
+    driver::Launch,
+    drivers::json::Lenient,
+    error::{Error, ErrorCode, Result},
+};
 
 /// The driver for Vercel's fx.
 #[derive(Clone, Debug, Default)]
@@ -36,15 +43,46 @@ impl Fx {
         launch.args(["acp"]);
         // A session says that its mode is `ask` whatever the user's settings make it.
         launch.set_variable("FX_PERMISSION_MODE", "ask");
-        Ok(Quirks {})
+        let provider = match launch.sign_in() {
+            Some(SignIn::Provider(provider)) => Some(provider.clone()),
+            _ => None,
+        };
+        Ok(Quirks { provider })
     }
 }
 
-/// They need no memory.
-#[derive(Serialize, Deserialize)]
-pub struct Quirks {}
+/// What the handshake needs remembered.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Quirks {
+    /// The one that the session's account is for.
+    provider: Option<String>,
+}
 
 impl Vendor for Quirks {
+    /// The provider comes first, because each has models of its own.
+    fn opened(&mut self, client: &mut Client<'_, '_>, result: &Value) -> Seen {
+        let option = result["configOptions"].list().iter().find(|option| option["id"] == "provider");
+        let is_current = |wanted: &&String| option.is_some_and(|option| option["currentValue"] == **wanted);
+        let Some(wanted) = self.provider.as_ref().filter(|wanted| !is_current(wanted)) else { return Seen::Passed };
+        let params = json!({"sessionId": client.state.session, "configId": "provider", "value": wanted});
+        client.extension("session/set_config_option", params, None);
+        Seen::Handled
+    }
+
+    fn replied(&mut self, client: &mut Client<'_, '_>, _call: Extension, outcome: Outcome<'_>) {
+        match outcome {
+            Ok(result) => {
+                client.learn_settings(result);
+                client.apply_setup();
+            }
+            Err(error) => {
+                let message = format!("fx cannot use the account's provider: {}", failure::describe(error));
+                client.step.fail(Error::new(ErrorCode::AuthRequired, message));
+            }
+        }
+    }
+
     fn message(&mut self, client: &mut Client<'_, '_>, _method: &str, frame: &Value) -> Seen {
         if frame["params"]["update"]["_meta"]["fx"]["modelResponseRecovery"].is_object() {
             client.warn_of_retry("the model's response failed");

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use serde_json::Value;
+use supermux_accounts::ANTIGRAVITY_CLI_DIR;
 
 use super::{context, modes};
 use crate::{
@@ -34,6 +35,11 @@ pub(super) fn prepare(launch: &mut Launch<'_>) -> Result<()> {
     let user_home = user_home.ok_or_else(|| Error::invalid_input("Antigravity needs HOME to name a directory"))?;
     let shadow = launch.directory()?.child("home")?;
     context::prepare_home(launch, &shadow, &user_home)?;
+    if let Some(of_account) = launch.variable(ANTIGRAVITY_CLI_DIR) {
+        shadow.child(".gemini")?.symlink("antigravity-cli", of_account.as_ref())?;
+        // A session that this agent starts has an account of its own.
+        launch.unset_variable(ANTIGRAVITY_CLI_DIR);
+    }
     launch.set_variable("HOME", utf8(shadow.path())?);
     // A stop ends every descendant, and would end the updater halfway.
     launch.set_variable("AGY_CLI_DISABLE_AUTO_UPDATE", "true");

@@ -46,6 +46,7 @@ impl State {
             (None, Value::Null) => step.unreadable(),
             (None, _) => self.reply(&frame, step),
             (Some(method), Value::Null) => self.notification(method, &frame["params"], step),
+            (Some("account/chatgptAuthTokens/refresh"), id) if self.renew_token(id, step) => {}
             (Some(method), id) => self.request(id, method, &frame["params"], step),
         }
     }

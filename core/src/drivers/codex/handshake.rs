@@ -27,14 +27,14 @@ impl State {
             return step.fail(Error::new(ErrorCode::AgentError, format!("Codex refused to start: {reason}")));
         }
         step.write(&json!({"method": "initialized"}));
-        // Signed out, Codex would take a prompt all the same and retry it for a long time.
-        self.calls.send(Call::Account, "account/read", json!({}), step);
+        self.sign_in(step);
     }
 
     pub(super) fn account_read(&mut self, outcome: Outcome<'_>, step: &mut Step<'_>) {
         if outcome.is_ok_and(|result| result["requiresOpenaiAuth"] == true && result["account"].is_null()) {
             return step.fail(failure::signed_out());
         }
+        self.warn_if_ignored(outcome.unwrap_or(&Value::Null));
         self.give_skills(step);
     }
 
@@ -62,7 +62,11 @@ impl State {
         let id = step.conversation().id.clone().unwrap_or_default();
         let mut params = thread_settings(step);
         load(&mut params, &id, step);
-        params["modelProvider"] = json!(read.ok().and_then(|result| result["thread"]["modelProvider"].name()));
+        let provider = read.ok().and_then(|result| result["thread"]["modelProvider"].name());
+        if let Err(error) = self.check_provider(provider) {
+            return step.fail(error);
+        }
+        params["modelProvider"] = json!(provider);
         self.calls.send(Call::Open, "thread/resume", params, step);
     }
 

@@ -3,6 +3,7 @@
 //! One process holds the session's thread and those of its subagents. They share one stream, in
 //! which every frame names its thread.
 
+mod account;
 mod catalog;
 mod context;
 mod failure;
@@ -74,7 +75,7 @@ impl Driver for Codex {
     fn prepare(&self, launch: &mut Launch<'_>) -> Result<State> {
         launch.args(["app-server"]);
         let notice = if self.keep_model_catalog { None } else { catalog::select_first_subagents(launch)? };
-        Ok(State { notice, given: context::prepare(launch), ..State::default() })
+        Ok(State { notice, sign_in: launch.sign_in().cloned(), given: context::prepare(launch), ..State::default() })
     }
 
     fn handle(&self, state: &mut State, input: Input<'_>, step: &mut Step<'_>) {

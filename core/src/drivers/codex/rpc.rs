@@ -19,6 +19,7 @@ pub(super) type Outcome<'a> = Result<&'a Value, &'a str>;
 #[derive(PartialEq, Serialize, Deserialize)]
 pub(super) enum Call {
     Initialize,
+    SignIn,
     Account,
     /// For that operation, or else the handshake.
     Skills(Option<OperationId>),
@@ -63,6 +64,13 @@ impl Calls {
         step.write(&json!({"id": self.last_id, "method": method, "params": params}));
     }
 
+    /// The id for a request that the caller writes itself.
+    pub(super) fn expect(&mut self, call: Call) -> u64 {
+        self.last_id += 1;
+        self.waiting.insert(self.last_id, call);
+        self.last_id
+    }
+
     pub(super) fn awaits_turn_id(&self) -> bool {
         self.waiting.values().any(|call| matches!(call, Call::Prompt | Call::Steer))
     }
@@ -78,6 +86,7 @@ impl State {
         let Some(call) = frame["id"].as_u64().and_then(|id| self.calls.waiting.remove(&id)) else { return };
         match call {
             Call::Initialize => self.initialized(outcome, step),
+            Call::SignIn => self.signed_in(outcome, step),
             Call::Account => self.account_read(outcome, step),
             Call::Skills(operation) => self.skills_taken(operation, outcome, step),
             Call::Provider => self.resume(outcome, step),

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use supermux_accounts::SignIn;
 
 use super::{context::Given, policy::OpenedWith, rpc::Calls, subagents::Child, thread::Thread, turn::MainTurn};
 
@@ -12,6 +13,7 @@ pub struct State {
     pub(super) calls: Calls,
     #[serde(default)]
     pub(super) given: Given,
+    pub(super) sign_in: Option<SignIn>,
     /// The session's own thread, once it is open.
     pub(super) thread_id: Option<String>,
     pub(super) main: Thread,

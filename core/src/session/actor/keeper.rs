@@ -56,7 +56,7 @@ impl Actor {
         if known.is_some() {
             let id = self.slot.id.clone();
             let effects = self.services.store.read(move |store| store.effects(&id, accepted)).await?;
-            self.send_effects(effects);
+            self.send_effects(effects).await;
         }
         let mut seq = known.map_or(0, |known| known.seq);
         while let Some(link) = self.link.as_mut().filter(|_| seq < head) {

@@ -9,10 +9,12 @@ use std::{
     time::Duration,
 };
 
+use secrecy::SecretString;
 use tokio::{task::JoinSet, time::Instant};
 
 use self::errands::Errands;
 use super::{
+    accounts,
     command::Outcome,
     engine::Engine,
     http, launch,
@@ -27,7 +29,7 @@ use crate::{
     error::{Error, Result},
     event::SessionState,
     model::{Environment, now_ms},
-    store::{Change, Commit},
+    store::{Change, Commit, blocking},
 };
 
 pub(super) struct Actor {
@@ -171,6 +173,11 @@ impl Actor {
                     let staged = launch::stage_context(self.services.clone(), &self.machine).await;
                     self.machine.context_staged(staged);
                 }
+                (Some(Need::Registry), _) => {
+                    let (registry, inquiry) = (self.services.accounts.clone(), self.machine.inquiry());
+                    let verdict = blocking(move || Ok(accounts::consult(&registry, &inquiry))).await?;
+                    self.machine.follow_verdict(verdict, now_ms());
+                }
                 _ => break,
             }
         }
@@ -186,7 +193,7 @@ impl Actor {
             self.services.store.commit(Commit { session: self.slot.id.clone(), changes, synced, urgent }).await?;
         }
 
-        self.send_effects(effects);
+        self.send_effects(effects).await;
         self.run_errands();
         if let (Some(link), Some(ack)) = (&mut self.link, ack.filter(|ack| *ack > self.acked)) {
             link.ack(ack);
@@ -214,11 +221,21 @@ impl Actor {
         Ok(())
     }
 
-    fn send_effects(&mut self, effects: Vec<Effect>) {
+    async fn send_effects(&mut self, effects: Vec<Effect>) {
         let Some(link) = &mut self.link else { return };
-        for effect in effects {
+        for mut effect in effects {
+            let mut secret = SecretString::default();
+            if let Some(wanted) = effect.account_secret().cloned() {
+                match launch::reveal(self.services.clone(), &self.machine, self.environment.as_ref(), wanted).await {
+                    Ok(revealed) => secret = revealed,
+                    Err(error) => {
+                        self.machine.secret_failed(effect.launch, error);
+                        effect = effect.defused();
+                    }
+                }
+            }
             let (binding, environment) = (self.machine.binding(), self.environment.as_ref());
-            link.send(&launch::fill_in(effect, &self.services, &self.slot.id, binding, environment));
+            link.send(&launch::fill_in(effect, &self.services, &self.slot.id, binding, environment, &secret));
         }
     }
 

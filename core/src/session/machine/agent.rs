@@ -29,6 +29,8 @@ pub(crate) enum Need {
     Launch,
     /// Answer with `context_staged`.
     Context,
+    /// Take an `inquiry`, and answer with `follow_verdict`.
+    Registry,
 }
 
 pub(crate) struct Prepared {
@@ -36,11 +38,14 @@ pub(crate) struct Prepared {
     pub(crate) conversation: Conversation,
     pub(crate) start: Start,
     pub(crate) dropped: Vec<DroppedItem>,
+    pub(crate) renew_at: Option<u64>,
 }
 
 impl Machine {
     pub(crate) fn need(&self) -> Option<Need> {
-        if self.runtime.wish == Wish::Stop || !self.has_environment {
+        if self.needs_registry() {
+            Some(Need::Registry)
+        } else if self.runtime.wish == Wish::Stop || !self.has_environment {
             None
         } else if self.needs_staging() {
             Some(Need::Context)
@@ -58,7 +63,8 @@ impl Machine {
 
     pub(crate) fn launch(&mut self, prepared: Prepared, now: u64) {
         self.now = now;
-        let Prepared { driver, conversation, start, dropped } = prepared;
+        let Prepared { driver, conversation, start, dropped, renew_at } = prepared;
+        self.account_launched(renew_at);
         if !dropped.is_empty() {
             self.emit(None, &Body::ContextDegraded { dropped });
         }
@@ -126,7 +132,7 @@ impl Machine {
 
     /// The agent cannot start or go on. Nothing is left running, but for a keeper with queued tasks.
     pub(crate) fn fail(&mut self, error: Error) {
-        if self.runtime.wish == Wish::Stop {
+        if self.runtime.wish == Wish::Stop || self.suspect_account(&error) {
             return;
         }
         self.emit(None, &Body::SessionFailed { error: error.clone() });
@@ -155,7 +161,7 @@ impl Machine {
         if by_itself && was != Phase::Stopping {
             self.drive(Input::Exited { stderr: &stderr });
         }
-        let handled = self.runtime.restarts != restarts || self.record.snapshot.error.is_some();
+        let handled = self.runtime.restarts != restarts || self.record.snapshot.error.is_some() || self.is_troubled();
         self.record.snapshot.error = self.record.snapshot.error.take().or(failed);
 
         let ending = if stderr.is_empty() { String::new() } else { format!("; its stderr ended with: {stderr}") };
@@ -192,7 +198,7 @@ impl Machine {
     pub(super) fn replace_stale_agent(&mut self) {
         let keeps_conversation = self.record.snapshot.capabilities.resume || !self.record.conversation.saved;
         let stale_context = !self.has_current_context() && !self.is_updating_live() && keeps_conversation;
-        let stale = stale_context || self.runtime.process.fingerprint != self.fingerprint;
+        let stale = stale_context || self.runs_on_old_account() || self.runtime.process.fingerprint != self.fingerprint;
         // Running subagents are spared until a prompt needs the new agent.
         let spared =
             || self.runtime.turn.is_none() && self.subagents.values().any(|it| it.status == SubagentStatus::Running);
@@ -222,7 +228,8 @@ impl Machine {
             auth_only: self.record.auth_only,
         };
         let command = snapshot.command.as_ref().unwrap_or(&agent.command);
-        let applied = (command, &snapshot.auth_profile, &self.setup.configuration, &self.setup.permissions);
+        let applied =
+            (command, &snapshot.account, &snapshot.auth_profile, &self.setup.configuration, &self.setup.permissions);
         self.fingerprint = hex::encode(Sha256::digest(to_json(&applied)));
         self.context_fingerprint = self.binding.shared.fingerprint(&self.record);
     }
@@ -286,6 +293,7 @@ impl Machine {
         self.runtime.launch_wanted = false;
         self.record.snapshot.reopening = false;
         self.next.urgent = true;
+        self.forget_trouble();
         self.clear_queue("the session was shut down");
         self.fail_operations(&Error::new(ErrorCode::SessionClosed, "the session was shut down"), |_| true);
         if self.runtime.keeper.is_some() {

@@ -143,6 +143,7 @@ impl Machine {
             }
             Body::Reasoning { .. } => self.replace_message(speaker, true),
             Body::ToolCall(call) => self.follow_call(speaker, call),
+            Body::Usage(usage) => self.note_windows(&usage.rate_limits),
             Body::BackgroundTask(task) => {
                 let open = &mut self.runtime.process.background;
                 if task.status.is_terminal() {

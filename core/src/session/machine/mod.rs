@@ -4,6 +4,7 @@
 //! what to commit, and what to do only once that is done. A machine whose commit failed is thrown
 //! away and loaded again, exactly as after a crash.
 
+mod account;
 mod agent;
 mod children;
 mod context;
@@ -23,6 +24,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use serde_json::Value;
 
 pub(crate) use self::{
+    account::{Inquiry, Standing, Trouble, Verdict, Way},
     agent::{Need, Prepared},
     children::delivery_mark,
     context::ContextChange,
@@ -133,8 +135,10 @@ impl Machine {
         let is_news = matches!(command, Command::HostCallEnded { .. } | Command::ToolsChanged { .. });
         let outcome = match command {
             Command::Attach => Outcome::Done,
-            Command::Resume { configuration, permissions, context } => {
-                self.resume(configuration, permissions, context)?
+            Command::Resume { configuration, permissions, context, account } => {
+                let outcome = self.resume(configuration, permissions, context)?;
+                account.into_iter().for_each(|account| self.choose_account(account));
+                outcome
             }
             Command::Send(prompt, options) => Outcome::Admitted(self.send(prompt, &options)?),
             Command::Cancel(task) => self.cancel(&task, "the task was cancelled"),

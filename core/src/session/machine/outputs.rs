@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::Machine;
 use crate::{
-    driver::{Input, Output, Step, TurnEnd},
+    driver::{AccountSecret, Input, Output, Step, TurnEnd},
     error::{Error, ErrorCode},
     event::{RequestOutcome, TaskState},
     session::{
@@ -57,8 +57,13 @@ impl Machine {
 
     fn carry_out(&mut self, output: Output, frame: Option<&str>) {
         match output {
-            Output::Write(_) | Output::Interrupt | Output::Http(_) | Output::Ask(_) if !self.is_listening() => {}
+            Output::Write(_) | Output::WriteSecret { .. } | Output::Interrupt | Output::Http(_) | Output::Ask(_)
+                if !self.is_listening() => {}
             Output::Write(line) => self.effect(Action::Write(line)),
+            Output::WriteSecret { frame, pointer, occasion } => {
+                let secret = AccountSecret { account: self.launched_account(), occasion };
+                self.effect(Action::WriteSecret { frame, pointer, secret });
+            }
             Output::Interrupt => self.effect(Action::Sigint),
             Output::Http(request) => self.next.http.push((self.runtime.launch, request)),
             Output::Ask(ask) => self.ask(*ask),

@@ -69,7 +69,7 @@ impl Machine {
         Err(Error::new(ErrorCode::QueueFull, format!("session {id} has {waiting} waiting already, which is its limit")))
     }
 
-    fn admit(&mut self, prompt: Prompt, options: &SendOptions) -> TaskId {
+    pub(super) fn admit(&mut self, prompt: Prompt, options: &SendOptions) -> TaskId {
         let id = TaskId::random();
         self.runtime.admitted += 1;
         let summary = TaskSummary {

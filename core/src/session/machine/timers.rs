@@ -20,6 +20,7 @@ pub(super) enum Timer {
     Setup(u64),
     Stop(TurnId),
     Tick,
+    Renewal(u64),
     Operation(OperationId),
     Answer(RequestId),
     Deadline(TaskId),
@@ -51,6 +52,9 @@ impl Machine {
         }
         if let Some(interval) = self.driver.as_ref().filter(|_| self.is_listening()).and_then(|it| it.tick_interval()) {
             wanted.push((Timer::Tick, after(interval)));
+        }
+        if self.runtime.phase == Phase::Ready {
+            wanted.extend(self.runtime.account.renew_at.map(|due| (Timer::Renewal(self.runtime.launch), due)));
         }
         for pending in self.runtime.operations.iter().filter(|pending| pending.sent) {
             let signs_in = matches!(pending.operation, Operation::Authenticate { .. });
@@ -103,6 +107,7 @@ impl Machine {
                 ));
             }
             Timer::Stop(_) => self.stop_timed_out(),
+            Timer::Renewal(_) => self.renew_token(),
             Timer::Tick => self.drive(Input::Tick),
             Timer::Operation(id) => {
                 let error = Error::new(ErrorCode::RequestTimeout, "the agent did not answer in time");

@@ -9,6 +9,7 @@ use crate::{
     model::PauseReason,
     prompt::Prompt,
     session::records::{Action, End, Phase, PromptStage, Stop, Turn},
+    store::Change,
 };
 
 impl End {
@@ -89,7 +90,7 @@ impl Machine {
         let free = self.runtime.phase == Phase::Ready && self.runtime.process.activities.is_empty();
         let unsent = self.open_turn().filter(|turn| free && turn.prompt == PromptStage::Unsent);
         let Some((_, prompt)) = unsent.and_then(|turn| self.tasks.get(turn.task.as_ref()?)) else { return };
-        if self.is_changing_settings() || self.needs_staging() {
+        if self.is_changing_settings() || self.needs_staging() || self.runs_on_old_account() {
             return;
         }
         let prompt = unsent.and_then(|turn| turn.continuation.as_ref()).unwrap_or(prompt).clone();
@@ -133,6 +134,7 @@ impl Machine {
     /// Tells the agent to end its turn, which will then count as `end`. With `force`, an agent that
     /// does not is stopped.
     pub(super) fn stop_turn(&mut self, end: End, force: bool) {
+        self.forbid_continuation();
         self.abandon_children(&end);
         let Some(turn) = self.runtime.turn.as_mut().filter(|turn| turn.end.is_none()) else { return };
         match &mut turn.stop {
@@ -187,8 +189,15 @@ impl Machine {
     pub(super) fn end_turn(&mut self, end: End) {
         let Some(turn) = self.runtime.turn.as_mut().filter(|turn| turn.end.is_none()) else { return };
         turn.end = Some(turn.stop.take().map_or(end, |stop| stop.end));
-        let closes = turn.task.as_ref().and_then(|task| self.tasks.get(task)).is_some_and(|(task, _)| task.close);
         self.close_requests(RequestOutcome::Cancelled, |request| request.subagent_id.is_none());
+        self.judge_turn();
+        if !self.is_troubled() {
+            self.close_with_task();
+        }
+    }
+
+    pub(super) fn close_with_task(&mut self) {
+        let closes = self.active_task().and_then(|task| self.tasks.get(task)).is_some_and(|(task, _)| task.close);
         if closes && self.runtime.children.is_empty() {
             self.end_keeper();
         }
@@ -204,21 +213,11 @@ impl Machine {
 
     fn publish_end(&mut self) {
         let Some(end) = self.runtime.turn.as_ref().and_then(|turn| turn.end.as_ref()) else { return };
-        if self.runtime.phase == Phase::Stopping || self.is_closing() {
+        if self.runtime.phase == Phase::Stopping || self.is_closing() || self.is_troubled() {
             return;
         }
         let end = end.clone();
-        self.speaker_ended(None);
-        if let (TaskState::Failed, Some(Error { code, message })) = (end.state, end.error.clone()) {
-            let error_type = (code == ErrorCode::AuthRequired).then(|| "account_unavailable".to_owned());
-            self.emit(None, &Body::Error { code, message, error_type });
-        }
-        self.emit(None, &Body::TurnComplete { status: end.state, stop_reason: end.stop_reason.clone() });
-
-        let Some(turn) = self.runtime.turn.take() else { return };
-        if turn.prompt != PromptStage::Unsent {
-            self.record.bookmark = turn.bookmark.clone().filter(|_| end.state == TaskState::Completed);
-        }
+        let Some(turn) = self.close_turn(&end) else { return };
         if let Some(id) = turn.task {
             if end.state == TaskState::Failed {
                 self.hold_queue(PauseReason::TaskFailed, Some(id.clone()));
@@ -226,6 +225,31 @@ impl Machine {
             self.conclude(id, end, turn.bookmark);
         }
         self.follow_activities();
+    }
+
+    /// Publishes the turn's decided end, and gives its task a further turn with that prompt.
+    pub(super) fn continue_task(&mut self, prompt: Prompt) {
+        let Some(end) = self.runtime.turn.as_ref().and_then(|turn| turn.end.clone()) else { return };
+        let Some(task) = self.close_turn(&end).and_then(|turn| turn.task) else { return };
+        self.next.changes.push(Change::Answer { task: task.clone(), text: String::new() });
+        let message = user_message(&prompt);
+        self.begin_turn(Some(task), Some(prompt));
+        self.emit(None, &message);
+    }
+
+    fn close_turn(&mut self, end: &End) -> Option<Turn> {
+        self.speaker_ended(None);
+        if let (TaskState::Failed, Some(Error { code, message })) = (end.state, end.error.clone()) {
+            let error_type = (code == ErrorCode::AuthRequired).then(|| "account_unavailable".to_owned());
+            self.emit(None, &Body::Error { code, message, error_type });
+        }
+        self.emit(None, &Body::TurnComplete { status: end.state, stop_reason: end.stop_reason.clone() });
+
+        let turn = self.runtime.turn.take()?;
+        if turn.prompt != PromptStage::Unsent {
+            self.record.bookmark = turn.bookmark.clone().filter(|_| end.state == TaskState::Completed);
+        }
+        Some(turn)
     }
 }
 

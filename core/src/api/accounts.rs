@@ -1,0 +1,266 @@
+//! Accounts, their usage, and guided logins.
+
+use std::{path::PathBuf, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+use supermux_accounts::{Account, AccountId, AccountUsage, LoginOptions, NewAccount, Registry, SwitchPolicy};
+
+use super::{Method, keys};
+use crate::{
+    error::{Error, ErrorCode, Result},
+    id::LoginId,
+    model::{Environment, LoginState},
+    session::{Engine, Life},
+    store::{self, blocking},
+};
+
+/// Runs a call on the registry, off the async threads.
+async fn ask<T: Send + 'static>(
+    engine: &Engine,
+    call: impl FnOnce(&Registry) -> Result<T, supermux_accounts::Error> + Send + 'static,
+) -> Result<T> {
+    require_open(engine)?;
+    let registry = engine.services.accounts.clone();
+    blocking(move || Ok(call(&registry)?)).await
+}
+
+fn require_open(engine: &Engine) -> Result<()> {
+    match *engine.services.life.borrow() {
+        _ if engine.services.cleanup_only => Err(engine.services.state.embedder_refusal()),
+        Life::Open => Ok(()),
+        Life::Closing | Life::Closed => Err(store::closed()),
+    }
+}
+
+/// One agent's accounts, or every agent's.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct ListAccounts {
+    pub(crate) agent: Option<String>,
+}
+
+impl Method for ListAccounts {
+    const NAME: &str = "accounts.list";
+    type Output = Vec<Account>;
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<Vec<Account>> {
+        if let Some(agent) = self.agent {
+            engine.services.agent(&agent)?;
+            return ask(engine, move |registry| registry.list(&agent)).await;
+        }
+        let ours: Vec<_> = engine.services.agents.iter().map(|agent| agent.name().to_owned()).collect();
+        let list_all = move |registry: &Registry| {
+            // Other hosts may share the registry.
+            let others = registry.agents()?.into_iter().filter(|agent| !ours.contains(agent));
+            let lists = ours.iter().cloned().chain(others).map(|agent| registry.list(&agent));
+            Ok(lists.collect::<Result<Vec<_>, _>>()?.concat())
+        };
+        ask(engine, list_all).await
+    }
+}
+
+/// One account.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct GetAccount {
+    pub(crate) id: AccountId,
+}
+
+impl Method for GetAccount {
+    const NAME: &str = "accounts.get";
+    type Output = Account;
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<Account> {
+        ask(engine, move |registry| registry.get(&self.id)).await
+    }
+}
+
+/// Adds an account.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct AddAccount(pub(crate) NewAccount);
+
+impl Method for AddAccount {
+    const NAME: &str = "accounts.add";
+    type Output = Account;
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<Account> {
+        engine.services.agent(&self.0.agent)?;
+        ask(engine, move |registry| registry.add(self.0)).await
+    }
+
+    fn leave_process(&mut self) {
+        keys::ensure(&mut self.0.key);
+    }
+}
+
+/// Removes an account.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct RemoveAccount {
+    pub(crate) id: AccountId,
+    #[serde(default)]
+    pub(crate) delete_home: bool,
+}
+
+impl Method for RemoveAccount {
+    const NAME: &str = "accounts.remove";
+    type Output = ();
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<()> {
+        ask(engine, move |registry| registry.remove(&self.id, self.delete_home)).await
+    }
+
+    fn repeated(error: Error) -> Result<()> {
+        if error.code == ErrorCode::UnknownAccount { Ok(()) } else { Err(error) }
+    }
+}
+
+/// A subscription's home.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct GetAccountHome {
+    pub(crate) id: AccountId,
+}
+
+impl Method for GetAccountHome {
+    const NAME: &str = "accounts.home";
+    type Output = PathBuf;
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<PathBuf> {
+        ask(engine, move |registry| registry.home(&self.id)).await
+    }
+}
+
+/// What is left of an account.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct GetAccountUsage {
+    pub(crate) id: AccountId,
+}
+
+impl Method for GetAccountUsage {
+    const NAME: &str = "accounts.usage";
+    type Output = AccountUsage;
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<AccountUsage> {
+        ask(engine, move |registry| registry.usage(&self.id)).await
+    }
+}
+
+/// The best account of an agent.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct PickAccount {
+    pub(crate) agent: String,
+    #[serde(default)]
+    pub(crate) exclude: Vec<AccountId>,
+}
+
+impl Method for PickAccount {
+    const NAME: &str = "accounts.pick";
+    type Output = Option<Account>;
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<Option<Account>> {
+        engine.services.agent(&self.agent)?;
+        ask(engine, move |registry| registry.pick(&self.agent, &self.exclude)).await
+    }
+}
+
+/// The policy of the automatic switch, after storing the given one.
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct AccountPolicy {
+    pub(crate) set: Option<SwitchPolicy>,
+}
+
+impl Method for AccountPolicy {
+    const NAME: &str = "accounts.policy";
+    type Output = SwitchPolicy;
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<SwitchPolicy> {
+        ask(engine, |registry| self.set.map_or(Ok(()), |new| registry.set_policy(new)).and_then(|()| registry.policy()))
+            .await
+    }
+}
+
+/// Starts a guided login. The caller chooses its id, so that repeating the call starts no second one.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct StartLogin {
+    pub(crate) login_id: LoginId,
+    pub(crate) options: LoginOptions,
+    pub(crate) environment: Option<Environment>,
+}
+
+impl Method for StartLogin {
+    const NAME: &str = "logins.start";
+    type Output = LoginState;
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<LoginState> {
+        let Self { login_id, mut options, environment } = self;
+        require_open(engine)?;
+        let command = &engine.services.agent(&options.agent)?.command;
+        options.command.get_or_insert_with(|| command.clone());
+        let (services, environment) = (engine.services.clone(), environment.unwrap_or_else(Environment::current));
+        let entry =
+            blocking(move || services.logins.start(&services.accounts, login_id, options, &environment)).await?;
+        require_open(engine).inspect_err(|_| entry.login.cancel())?;
+        Ok(entry.after(None).await)
+    }
+
+    fn leave_process(&mut self) {
+        self.environment.get_or_insert_with(Environment::current);
+    }
+}
+
+/// A login's state: at once, or when it is past a revision or has ended.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct GetLogin {
+    pub(crate) login_id: LoginId,
+    pub(crate) after_revision: Option<u64>,
+}
+
+impl Method for GetLogin {
+    const NAME: &str = "logins.get";
+    type Output = LoginState;
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<LoginState> {
+        Ok(engine.services.logins.find(&self.login_id)?.after(self.after_revision).await)
+    }
+}
+
+/// Types the code that the sign-in page gave.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct SubmitLoginCode {
+    pub(crate) login_id: LoginId,
+    pub(crate) code: String,
+}
+
+impl Method for SubmitLoginCode {
+    const NAME: &str = "logins.submitCode";
+    type Output = ();
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<()> {
+        Ok(engine.services.logins.find(&self.login_id)?.login.submit_code(&self.code.into())?)
+    }
+}
+
+/// Cancels a login, and waits for its end.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct CancelLogin {
+    pub(crate) login_id: LoginId,
+}
+
+impl Method for CancelLogin {
+    const NAME: &str = "logins.cancel";
+    type Output = LoginState;
+
+    async fn run(self, engine: &Arc<Engine>) -> Result<LoginState> {
+        let entry = engine.services.logins.find(&self.login_id)?;
+        entry.login.cancel();
+        Ok(entry.after(Some(u64::MAX)).await)
+    }
+}
