@@ -7,6 +7,7 @@ mod api;
 mod catalog;
 mod context;
 mod coordinator;
+mod crash_point;
 pub mod driver;
 pub mod drivers;
 mod embed;

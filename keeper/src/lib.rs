@@ -16,6 +16,8 @@ mod layout;
 mod machine;
 mod platform;
 mod record;
+#[cfg(feature = "simulation")]
+mod simulated;
 mod wire;
 
 pub use client::{Attachment, Connection, Keeper, Program, SpawnOptions, Spawned};
@@ -26,4 +28,7 @@ pub use family::spare_this_process;
 pub use journal::Remains;
 pub use platform::program_of;
 pub use record::{Entry, Exit, Position, Record};
+#[cfg(feature = "simulation")]
+#[doc(hidden)]
+pub use simulated::Simulated;
 pub use wire::{PROTOCOL_VERSION, Welcome};

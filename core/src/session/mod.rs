@@ -24,6 +24,8 @@ mod records;
 mod refusals;
 mod services;
 mod shared_context;
+#[cfg(test)]
+mod simulation;
 mod slot;
 mod supervisor;
 mod workdir;

@@ -2,6 +2,8 @@
 
 mod batch;
 mod change;
+#[cfg(test)]
+mod memory;
 mod reader;
 mod schema;
 mod writer;
@@ -12,6 +14,8 @@ use rusqlite::Connection;
 use supermux_environment::{Lock, PrivateDir};
 use tokio::sync::oneshot;
 
+#[cfg(test)]
+pub(crate) use self::memory::Memory;
 use self::writer::{Job, Writer};
 pub(crate) use self::{
     batch::Batch,

@@ -8,7 +8,7 @@ use crate::error::{Error, ErrorCode, Result};
 const FILE: &str = "store.db";
 
 /// Each step raises the schema version by one. A released step never changes.
-const MIGRATIONS: &[&str] = &["
+pub(super) const MIGRATIONS: &[&str] = &["
     CREATE TABLE store (identity TEXT NOT NULL);
     INSERT INTO store VALUES (hex(randomblob(16)));
 

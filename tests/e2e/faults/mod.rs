@@ -1,5 +1,7 @@
 //! What agents and machines do wrong, and the right result for each.
 
+#[cfg(debug_assertions)]
+mod crash_points;
 mod machine;
 mod output;
 mod torture;

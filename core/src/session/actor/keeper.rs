@@ -4,6 +4,7 @@ use supermux_keeper::{Attachment, Connection, Keeper, Remains, SpawnOptions};
 
 use super::Actor;
 use crate::{
+    crash_point::crash_point,
     error::{Error, ErrorCode, Result},
     model::{Environment, now_ms},
     session::link::{Link, Local},
@@ -115,6 +116,7 @@ impl Actor {
         let mut options = SpawnOptions::new(self.services.keeper_program.clone(), environment.0);
         (options.journal_max_bytes, options.timeout) = (limits.journal_max_bytes, limits.keeper_timeout);
         let spawned = keeper.spawn(options).await?;
+        crash_point("keeper-started");
         let Attachment::Live(connection) = keeper.attach(None, limits.keeper_timeout).await? else {
             return Err(Error::new(ErrorCode::KeeperFailed, "the keeper died as soon as it had started"));
         };

@@ -25,6 +25,7 @@ use super::{
     slot::{Letter, Mailbox, Replier, Slot, Status},
 };
 use crate::{
+    crash_point::crash_point,
     driver::{HttpRequest, HttpResponse, OperationId},
     error::{Error, Result},
     event::SessionState,
@@ -190,7 +191,9 @@ impl Actor {
             self.machine.take()?;
         changes.extend(self.receipt.take());
         if !changes.is_empty() {
+            crash_point("before-commit");
             self.services.store.commit(Commit { session: self.slot.id.clone(), changes, synced, urgent }).await?;
+            crash_point("after-commit");
         }
 
         self.send_effects(effects).await;

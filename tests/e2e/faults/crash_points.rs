@@ -1,0 +1,52 @@
+//! A real host dies at each of its crash points in turn, each time that a task passes it.
+
+use supermux_tests::{Sandbox, TestAgent, alive, team::events_of, wait_until};
+
+use super::text;
+
+fn dies_at_every_pass(point: &str) {
+    let survived_at = (1..).find(|pass| !dies_at(point, *pass)).unwrap();
+    assert!(survived_at > 1, "no task passes {point}");
+}
+
+/// Returns whether the host died.
+fn dies_at(point: &str, pass: u32) -> bool {
+    eprintln!("{point}:{pass}");
+    let sandbox = Sandbox::new();
+    let host = sandbox
+        .supermux(["coordinator", "serve", "--json"])
+        .env("SUPERMUX_CRASH_AT", format!("{point}:{pass}"))
+        .spawn();
+    host.wait_for_line(|line| line["type"] == "coordinator");
+
+    let prompt = "[[drip 2 5]] [[shell echo ran >> runs]] [[drip 2 5]]";
+    let run = sandbox.supermux(["run", "--id", "s", "--json", prompt]).args(TestAgent::FakeAcp.run_args());
+    let request = run.run().exits(5).line("request");
+    sandbox.supermux(["respond", text(&request["id"]), "--allow"]).run().success();
+    assert_eq!(sandbox.supermux(["wait", "s"]).run().success().stdout, "w0 w1 \n");
+    sandbox.supermux(["close", "s", "--shutdown"]).run().success();
+
+    let deltas = events_of(&sandbox, "s", "assistant-delta");
+    assert_eq!(deltas.iter().map(|delta| text(&delta["text"])).collect::<String>(), "w0 w1 w0 w1 ");
+    assert_eq!(["start", "prompt", "answer"].map(|event| sandbox.agent_events(event).len()), [1; 3]);
+    assert_eq!(sandbox.read("runs").unwrap(), "ran\n");
+    let died = !alive(host.pid());
+    sandbox.supermux(["close", "--shutdown"]).run().success();
+    wait_until("nothing is left", || sandbox.processes().is_empty());
+    died
+}
+
+#[test]
+fn after_starting_a_keeper() {
+    dies_at_every_pass("keeper-started");
+}
+
+#[test]
+fn before_a_commit() {
+    dies_at_every_pass("before-commit");
+}
+
+#[test]
+fn after_a_commit() {
+    dies_at_every_pass("after-commit");
+}
