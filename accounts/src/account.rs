@@ -9,6 +9,7 @@ use crate::error::{Error, ErrorKind, Result};
 
 /// One way to sign one agent in.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Account {
@@ -43,6 +44,7 @@ impl Account {
 
 /// Where an account's credential is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum AccountMethod {
@@ -60,6 +62,7 @@ pub enum AccountMethod {
 
 /// Whose a login is.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Identity {
@@ -77,6 +80,7 @@ pub struct Identity {
 /// Names an account. An added one has 1 to 128 ASCII letters, digits, `_` or `-`. The others are
 /// `AGENT:NAME`, such as `claude:system` or `codex:vercel-oidc`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 pub struct AccountId(String);
 
 impl AccountId {
@@ -126,6 +130,7 @@ impl fmt::Display for AccountId {
 
 /// An account to be added. `Debug` hides the secret; `Serialize` does not, as it is for a private socket.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct NewAccount {
@@ -137,6 +142,7 @@ pub struct NewAccount {
     pub id: Option<AccountId>,
     /// The key or the token. Blank space around it is dropped. A subscription has none.
     #[serde(default, serialize_with = "expose")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>"))]
     pub secret: Option<SecretString>,
     /// See [`Account::label`].
     pub label: Option<String>,

@@ -14,6 +14,7 @@ const VERSION: u32 = 1;
 
 /// What a session does when its account reaches a limit or is refused.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SwitchPolicy {

@@ -19,6 +19,7 @@ const MAX_WINDOWS: usize = 32;
 
 /// One period over which an account's usage is limited.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 pub struct UsageWindow {
     /// Such as `five_hour` or `300m`.
@@ -45,6 +46,7 @@ impl UsageWindow {
 
 /// What the agents last said of an account.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct AccountUsage {
     /// Its windows. One that has reset since shows as unused.
@@ -56,6 +58,7 @@ pub struct AccountUsage {
 
 /// The agent's service refused an account.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Unavailable {
     /// What it said.

@@ -7,6 +7,7 @@ use crate::error::{Error, Result};
 
 /// Text and images for one turn. A string converts into one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(transparent)]
 pub struct Prompt {
     blocks: Vec<Block>,
@@ -14,6 +15,7 @@ pub struct Prompt {
 
 /// One part of a [`Prompt`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
 #[non_exhaustive]
 pub enum Block {

@@ -9,6 +9,7 @@ use crate::{
 
 /// The model and how it runs. `None` is the agent's own default.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Configuration {
@@ -59,10 +60,12 @@ pub(crate) fn check_name(what: &str, name: &str) -> Result<()> {
 
 /// A change to a [`Configuration`]. What it does not name stays; `None` returns a value to its default.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(transparent)]
 pub struct ConfigurationPatch(std::collections::BTreeMap<ConfigurationKey, Option<String>>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 enum ConfigurationKey {
     Model,
@@ -115,6 +118,7 @@ impl ConfigurationPatch {
 
 /// When a change takes effect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Applied {
@@ -127,6 +131,7 @@ pub enum Applied {
 /// How the core answers an agent's requests on the host's behalf. It only ever takes a once-only
 /// action. Under every policy but `Ask`, questions are declined.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Approve {
@@ -143,6 +148,7 @@ pub enum Approve {
 
 /// An agent's own permission mode or sandbox. Each agent takes one of the variants.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "kind", rename_all = "camelCase", rename_all_fields = "camelCase")]
 #[non_exhaustive]
 pub enum Permissions {
@@ -178,6 +184,7 @@ pub enum Permissions {
 
 /// Claude Code's permission modes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum ClaudeMode {
@@ -198,6 +205,7 @@ pub enum ClaudeMode {
 
 /// When Codex asks.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum CodexApproval {
@@ -212,6 +220,7 @@ pub enum CodexApproval {
 
 /// Codex's sandboxes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum CodexSandbox {
@@ -226,6 +235,7 @@ pub enum CodexSandbox {
 
 /// How the ACP driver answers an agent's permission requests.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum AcpPolicy {
@@ -240,6 +250,7 @@ pub enum AcpPolicy {
 
 /// Antigravity's modes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum AntigravityMode {

@@ -1,7 +1,7 @@
 //! The web chat example in a real browser, on the real Claude Code.
 
 use serde_json::{Value, json};
-use supermux_tests::{Running, Sandbox, TestAgent, example, wait_for, wait_until};
+use supermux_tests::{PATIENCE, Running, Sandbox, TestAgent, example, wait_for, wait_until};
 
 /// Headless Chromium, over WebDriver.
 struct Browser {
@@ -47,8 +47,13 @@ impl Browser {
 }
 
 fn post(url: &str, body: &Value) -> Value {
-    let text =
-        ureq::post(url).content_type("application/json").send(body.to_string()).unwrap().body_mut().read_to_string();
+    let text = attohttpc::post(url)
+        .header("content-type", "application/json")
+        .read_timeout(PATIENCE)
+        .text(body.to_string())
+        .send()
+        .unwrap()
+        .text();
     serde_json::from_str::<Value>(&text.unwrap()).unwrap()["value"].take()
 }
 
@@ -79,5 +84,5 @@ fn the_page_goes_on_after_its_server_is_killed_mid_turn() {
     browser.wait_for(".agent", &["w0 w1 w2 w3 w4 w5", "<b>done</b>"]);
     assert_eq!((browser.texts(".user"), browser.texts(".request")), (vec![prompt], vec![]));
     assert_eq!(sandbox.read("runs").as_deref(), Some("ran\n"));
-    ureq::delete(&browser.session).call().unwrap();
+    attohttpc::delete(&browser.session).send().unwrap();
 }

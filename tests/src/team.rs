@@ -66,7 +66,10 @@ pub fn approval_reaches_the_lead(sandbox: &Sandbox, lead: TestAgent, child: Test
 
     let request = sandbox.supermux(["wait", "lead", "--json"]).run().exits(5).line("request");
     assert_eq!(request["sessionId"], wait_for_child(sandbox, "lead", "awaiting_approval")["sessionId"]);
-    assert_eq!(sandbox.supermux(["requests", "lead", "--json"]).run().success().lines(), [request.clone()]);
+    assert_eq!(
+        sandbox.supermux(["requests", "lead", "--json"]).run().success().lines(),
+        std::slice::from_ref(&request)
+    );
     assert_eq!(sandbox.read("runs"), None);
     sandbox.supermux(["respond", request["id"].as_str().unwrap(), "--allow"]).run().success();
     assert_ran_and_arrived_once(sandbox);

@@ -34,6 +34,7 @@ fn require_open(engine: &Engine) -> Result<()> {
 
 /// One agent's accounts, or every agent's.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ListAccounts {
     pub(crate) agent: Option<String>,
@@ -61,6 +62,7 @@ impl Method for ListAccounts {
 
 /// One account.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct GetAccount {
     pub(crate) id: AccountId,
@@ -77,6 +79,7 @@ impl Method for GetAccount {
 
 /// Adds an account.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct AddAccount(pub(crate) NewAccount);
 
 impl Method for AddAccount {
@@ -95,6 +98,7 @@ impl Method for AddAccount {
 
 /// Removes an account.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct RemoveAccount {
     pub(crate) id: AccountId,
@@ -117,6 +121,7 @@ impl Method for RemoveAccount {
 
 /// A subscription's home.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct GetAccountHome {
     pub(crate) id: AccountId,
@@ -133,6 +138,7 @@ impl Method for GetAccountHome {
 
 /// What is left of an account.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct GetAccountUsage {
     pub(crate) id: AccountId,
@@ -149,6 +155,7 @@ impl Method for GetAccountUsage {
 
 /// The best account of an agent.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct PickAccount {
     pub(crate) agent: String,
@@ -168,6 +175,7 @@ impl Method for PickAccount {
 
 /// The policy of the automatic switch, after storing the given one.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct AccountPolicy {
     pub(crate) set: Option<SwitchPolicy>,
@@ -185,6 +193,7 @@ impl Method for AccountPolicy {
 
 /// Starts a guided login. The caller chooses its id, so that repeating the call starts no second one.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct StartLogin {
     pub(crate) login_id: LoginId,
@@ -215,6 +224,7 @@ impl Method for StartLogin {
 
 /// A login's state: at once, or when it is past a revision or has ended.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct GetLogin {
     pub(crate) login_id: LoginId,
@@ -232,6 +242,7 @@ impl Method for GetLogin {
 
 /// Types the code that the sign-in page gave.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct SubmitLoginCode {
     pub(crate) login_id: LoginId,
@@ -249,6 +260,7 @@ impl Method for SubmitLoginCode {
 
 /// Cancels a login, and waits for its end.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct CancelLogin {
     pub(crate) login_id: LoginId,

@@ -22,6 +22,7 @@ use crate::{
 
 /// The agents and definitions that sessions can be created for.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ListAgents {
     /// Where the project is looked for.
@@ -47,6 +48,7 @@ impl Method for ListAgents {
 
 /// Starts an agent as for that session, gives it no prompt, and shuts it down.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct CheckAgent {
     pub(crate) session: NewSession,
@@ -67,6 +69,7 @@ impl Method for CheckAgent {
 
 /// Reads an agent's permissions as a person types them.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ParsePermissions {
     pub(crate) agent: String,
@@ -84,6 +87,7 @@ impl Method for ParsePermissions {
 
 /// An agent's ways to sign in.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ListAuthMethods {
     pub(crate) session: NewSession,
@@ -107,6 +111,7 @@ impl Method for ListAuthMethods {
 
 /// Signs an agent in.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct LogIn {
     pub(crate) session: NewSession,

@@ -15,6 +15,7 @@ use crate::{
 
 /// A session's own context, with the instructions that it was created with.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct GetContext {
     pub(crate) session_id: SessionId,
@@ -33,6 +34,7 @@ impl Method for GetContext {
 
 /// Changes a session's own context, and waits until its agent has the change.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct UpdateContext {
     pub(crate) session_id: SessionId,

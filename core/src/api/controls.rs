@@ -16,6 +16,7 @@ use crate::{
 
 /// Tells the agent to end its turn, and waits for that.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct InterruptSession {
     pub(crate) session_id: SessionId,
@@ -52,6 +53,7 @@ macro_rules! queue_method {
     ($(#[$doc:meta])* $method:ident, $name:literal) => {
         $(#[$doc])*
         #[derive(Serialize, Deserialize)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
         #[serde(rename_all = "camelCase", deny_unknown_fields)]
         pub(crate) struct $method {
             pub(crate) session_id: SessionId,
@@ -85,6 +87,7 @@ queue_method!(
 
 /// Changes the model, effort or tier.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct ConfigureSession {
     pub(crate) session_id: SessionId,
@@ -102,6 +105,7 @@ impl Method for ConfigureSession {
 
 /// Changes the agent's own mode or sandbox.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct SetPermissions {
     pub(crate) session_id: SessionId,
@@ -126,6 +130,7 @@ fn applied(outcome: Outcome) -> Result<Applied> {
 
 /// A page of the conversation's turns, as the agent has them.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct ReadHistory {
     pub(crate) session_id: SessionId,

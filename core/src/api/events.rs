@@ -17,6 +17,7 @@ use crate::{
 
 /// The next events of a session. With `follow` it waits until there is one, or the session is closed.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct ReadEvents {
     pub(crate) session_id: SessionId,
@@ -25,7 +26,9 @@ pub(crate) struct ReadEvents {
 }
 
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct EventPage {
+    #[cfg_attr(test, schemars(with = "Vec<crate::event::Event>"))]
     pub(crate) events: Box<RawValue>,
     /// The `after` of the next call.
     pub(crate) cursor: u64,
@@ -77,6 +80,7 @@ async fn stored_page(engine: &Engine, id: &SessionId, query: EventQuery) -> Resu
 
 /// The next events of all sessions, in the order of their commits. It waits until there is one.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct AllEvents {
     /// Without it, no event is given, only the cursor of the present.
@@ -84,7 +88,9 @@ pub(crate) struct AllEvents {
 }
 
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct AllEventsPage {
+    #[cfg_attr(test, schemars(with = "Vec<crate::event::Event>"))]
     pub(crate) events: Box<RawValue>,
     /// The `after` of the next call.
     pub(crate) cursor: u64,

@@ -11,6 +11,8 @@ mod keys;
 mod opening;
 mod paging;
 mod requests;
+#[cfg(test)]
+mod schema;
 mod sessions;
 mod subagents;
 mod tasks;
@@ -59,6 +61,11 @@ macro_rules! methods {
                     Box::pin(async { Err(error) })
                 }
             }
+        }
+
+        #[cfg(test)]
+        fn describe_all(generator: &mut schemars::SchemaGenerator) -> serde_json::Map<String, serde_json::Value> {
+            [$(schema::describe::<$method>(generator)),*].into_iter().collect()
         }
     };
 }

@@ -25,6 +25,7 @@ use crate::{
 
 /// Creates a session and waits until its agent takes prompts.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct CreateSession {
     pub(crate) session: NewSession,
@@ -51,6 +52,7 @@ impl Method for CreateSession {
 
 /// Stores a session together with its first task.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct RunSession {
     pub(crate) session: NewSession,
@@ -85,6 +87,7 @@ impl Method for RunSession {
 
 /// Stores a closed session for a conversation that the agent already has.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct AdoptSession {
     pub(crate) session: NewSession,
@@ -121,6 +124,7 @@ impl Method for AdoptSession {
 
 /// Creates a session on a copy of another's conversation.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct ForkSession {
     pub(crate) session_id: SessionId,
@@ -220,6 +224,7 @@ async fn bookmark_of(engine: &Engine, session: &SessionId, at: String) -> Result
 
 /// Opens a session again and waits until its agent takes prompts.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct ResumeSession {
     pub(crate) session_id: SessionId,

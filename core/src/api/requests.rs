@@ -14,6 +14,7 @@ use crate::{
 
 /// The pending requests, oldest first. A session's are followed by those of its task's descendants.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct ListRequests {
     pub(crate) session_id: Option<SessionId>,
@@ -39,6 +40,7 @@ impl Method for ListRequests {
 
 /// A request, pending or not.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct GetRequest {
     pub(crate) request_id: RequestId,
@@ -55,6 +57,7 @@ impl Method for GetRequest {
 
 /// Answers a request.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct Respond {
     pub(crate) request_id: RequestId,

@@ -18,6 +18,7 @@ const MAX_METADATA_BYTES: usize = 64 << 10;
 
 /// A session's snapshot.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct GetSession {
     pub(crate) session_id: SessionId,
@@ -39,6 +40,7 @@ impl Method for GetSession {
 
 /// A page of sessions, oldest first.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ListSessions {
     #[serde(default)]
@@ -84,6 +86,7 @@ impl Listed {
 
 /// Replaces a session's metadata.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct SetMetadata {
     pub(crate) session_id: SessionId,
@@ -113,6 +116,7 @@ pub(super) fn check_metadata(metadata: &Value) -> Result<()> {
 
 /// Shuts a session down, or detaches from it.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct CloseSession {
     pub(crate) session_id: SessionId,
@@ -134,6 +138,7 @@ impl Method for CloseSession {
 
 /// Deletes a closed session.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct ForgetSession {
     pub(crate) session_id: SessionId,
@@ -154,6 +159,7 @@ impl Method for ForgetSession {
 
 /// Closes every session, and then the host.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 pub(crate) struct CloseHost {
     pub(crate) mode: CloseMode,

@@ -17,6 +17,7 @@ use crate::{
 
 /// A session's subagents, oldest first.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct ListSubagents {
     pub(crate) session_id: SessionId,
@@ -34,6 +35,7 @@ impl Method for ListSubagents {
 
 /// Gives a subagent a message, and waits until it is known what became of that.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct MessageSubagent {
     pub(crate) session_id: SessionId,
@@ -98,6 +100,7 @@ async fn relayed(engine: &Arc<Engine>, task: &TaskId, subagent: &str) -> Result<
 
 /// Tells the agent to stop a subagent.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct StopSubagent {
     pub(crate) session_id: SessionId,

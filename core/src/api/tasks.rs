@@ -16,6 +16,7 @@ use crate::{
 
 /// Admits a prompt.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct SendPrompt {
     pub(crate) session_id: SessionId,
@@ -47,6 +48,7 @@ impl Method for SendPrompt {
 
 /// A task's snapshot.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct GetTask {
     pub(crate) task_id: TaskId,
@@ -66,6 +68,7 @@ impl Method for GetTask {
 
 /// A task's next response. It waits for one, and gives none once the task has ended without.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct NextResponse {
     pub(crate) task_id: TaskId,
@@ -96,6 +99,7 @@ pub(crate) fn next_response(task: &TaskSummary, after: Option<&str>) -> Result<u
 
 /// The prompt that a task was admitted with.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct GetPrompt {
     pub(crate) task_id: TaskId,
@@ -116,6 +120,7 @@ impl Method for GetPrompt {
 
 /// A page of tasks, oldest first.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct ListTasks {
     pub(crate) session_id: Option<SessionId>,
@@ -144,6 +149,7 @@ impl Method for ListTasks {
 
 /// Stops a task and waits until it has ended.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub(crate) struct CancelTask {
     pub(crate) task_id: TaskId,

@@ -6,13 +6,16 @@ mod file;
 use std::{
     collections::BTreeMap,
     fs, io,
+    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
+
+use rustix::process::geteuid;
 
 use crate::{
     error::{Error, ErrorCode, Result},
     model::{AgentScope, AgentSummary, Environment, Member, NewSession, Team},
-    session::Services,
+    session::{Services, is_checkout},
 };
 
 const MAX_MEMBERS: usize = 256;
@@ -34,8 +37,13 @@ impl<'a> Catalog<'a> {
     /// As a caller in `cwd` with that environment sees it.
     pub(crate) fn new(services: &'a Services, cwd: &Path, environment: &Environment) -> Result<Self> {
         let mut catalog = Self { services, files: BTreeMap::new() };
-        let is_project = |folder: &&Path| folder.join(".supermux/agents").is_dir() || folder.join(".git").exists();
-        if let Some(project) = cwd.ancestors().filter(|folder| folder.is_absolute()).find(is_project) {
+        // Anyone can put a folder into /tmp, and a definition names programs to run.
+        let is_trusted = |folder: &Path| {
+            folder == cwd || folder.join(".supermux").metadata().is_ok_and(|it| it.uid() == geteuid().as_raw())
+        };
+        let is_project = |folder: &&Path| folder.join(".supermux/agents").is_dir() || is_checkout(folder);
+        let project = cwd.ancestors().filter(|folder| folder.is_absolute()).find(is_project);
+        if let Some(project) = project.filter(|project| is_trusted(project)) {
             catalog.add_folder(AgentScope::Repo, &project.join(".supermux/agents"), project)?;
         }
         let folder = |name| environment.get(name).map(PathBuf::from).filter(|path| path.is_absolute());

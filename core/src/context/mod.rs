@@ -30,6 +30,7 @@ const MAX_SERVER_BYTES: usize = 64 << 10;
 /// It reaches the agent by channels of that one session. Nothing is written into the working
 /// directory or the user's agent homes.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Context {
@@ -132,6 +133,7 @@ impl Context {
 
 /// An MCP server of a [`Context`]: a program, or one of the host's own.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct McpServer {
@@ -195,6 +197,7 @@ impl fmt::Debug for McpServer {
 
 /// What happens to an item that the agent cannot take.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum ContextPolicy {
     /// It is `context_unsupported`, and nothing is launched or changed.
@@ -206,6 +209,7 @@ pub enum ContextPolicy {
 
 /// Which items of a context an agent takes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct ContextCapabilities {
@@ -225,6 +229,7 @@ pub struct ContextCapabilities {
 
 /// When an agent takes one sort of item.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Takes {

@@ -13,6 +13,7 @@ use crate::{
 
 /// Items to add to a session's own context, and to remove from it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ContextPatch {
@@ -39,6 +40,7 @@ impl ContextPatch {
 
 /// What came of a [`ContextPatch`].
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ContextUpdate {
     /// Each item.

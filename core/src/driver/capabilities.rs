@@ -37,6 +37,7 @@ impl Description {
 
 /// What an agent can do. Anything else is `unsupported_operation`, before any side effect.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Capabilities {

@@ -246,6 +246,7 @@ pub enum Reply {
 
 /// Some turns of a conversation, as the agent has them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct HistoryPage {
@@ -258,6 +259,7 @@ pub struct HistoryPage {
 
 /// One turn of a conversation.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct HistoryTurn {
     /// The agent's id for it, at which a fork can be made.
@@ -268,6 +270,7 @@ pub struct HistoryTurn {
 
 /// A way to sign in to an agent.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct AuthMethod {
     /// The id to sign in with.

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// The sorts of item in a context.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum ItemKind {
@@ -21,6 +22,7 @@ pub enum ItemKind {
 
 /// An item that the agent cannot take.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct DroppedItem {
     /// Its sort.
@@ -33,6 +35,7 @@ pub struct DroppedItem {
 
 /// An item that was added or removed.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct ChangedItem {
     /// Its sort.
@@ -50,6 +53,7 @@ pub struct ChangedItem {
 
 /// What was done with an item.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum ItemOp {
     /// It was added.
@@ -60,6 +64,7 @@ pub enum ItemOp {
 
 /// How a change reaches the agent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ChangeRoute {

@@ -23,6 +23,7 @@ use crate::{
 
 /// One stored event. In JSON the envelope and the body are one flat object.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Event {
@@ -56,6 +57,7 @@ pub struct Event {
 
 /// An agent's own frame.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct Native {
     /// The agent's protocol, or `core` for an event that no frame caused.
@@ -69,6 +71,7 @@ pub struct Native {
 
 /// What happened. In JSON, `kind` names the variant.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "kind", rename_all = "kebab-case", rename_all_fields = "camelCase")]
 #[non_exhaustive]
 pub enum Body {
@@ -427,6 +430,7 @@ impl Body {
 
 /// One step of a plan.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct PlanEntry {
     /// What is to be done.
@@ -437,6 +441,7 @@ pub struct PlanEntry {
 
 /// A command that a prompt can start with.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct SlashCommand {
     /// Its name, without the slash.

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// A change in a subagent's life. A run has one `started` or `resumed`, and one terminal phase.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SubagentUpdate {
@@ -37,6 +38,7 @@ pub struct SubagentUpdate {
 
 /// A subagent as it stands: all of its updates, folded.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Subagent {
@@ -74,6 +76,7 @@ impl Subagent {
 
 /// What is known of a subagent.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SubagentFacts {
@@ -121,6 +124,7 @@ impl SubagentFacts {
 
 /// What the host can do with a subagent right now, and why not.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SubagentActions {
@@ -153,6 +157,7 @@ impl SubagentActions {
 
 /// Where the flags of [`SubagentActions`] come from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ActionsSource {
@@ -165,6 +170,7 @@ pub enum ActionsSource {
 
 /// What changed in a subagent's life.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum SubagentPhase {
@@ -185,6 +191,7 @@ pub enum SubagentPhase {
 
 /// Where a subagent's newest run stands.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum SubagentStatus {
@@ -201,6 +208,7 @@ pub enum SubagentStatus {
 
 /// Who ended a subagent's run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum EndedBy {
@@ -215,6 +223,7 @@ pub enum EndedBy {
 
 /// How a message gets to a subagent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Messaging {
@@ -228,6 +237,7 @@ pub enum Messaging {
 
 /// How much a subagent has done.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SubagentStats {
@@ -244,6 +254,7 @@ pub struct SubagentStats {
 
 /// What became of a message to a subagent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "status", rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum SubagentDelivery {

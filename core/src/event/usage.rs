@@ -6,6 +6,7 @@ pub use supermux_accounts::UsageWindow;
 /// Whichever figures the agent gave. Token counts are increments, never running totals, so the
 /// sum over a turn's events is that turn's usage.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Usage {
@@ -37,6 +38,7 @@ pub struct Usage {
 
 /// Why a session leaves its account.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum SwitchReason {

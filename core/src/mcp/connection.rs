@@ -57,14 +57,20 @@ impl Connection {
         to_agent: OwnedWriteHalf,
     ) {
         let Admitted { session, server, mut changes, bridge, mut resumed } = admitted;
-        let SessionSnapshot { session_id: session, agent, capabilities, .. } = session;
+        let SessionSnapshot { session_id: session, agent, account, capabilities, .. } = session;
         let ((to_server, from_agent), (outgoing, mut from_server)) =
             (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let ended = CancellationToken::new();
         let _ends_with_this = ended.clone().drop_guard();
         let name = server.name().to_owned();
-        let caller =
-            Call { session_id: session.clone(), agent, server: name, call_id: String::new(), cancel: ended.clone() };
+        let caller = Call {
+            session_id: session.clone(),
+            agent,
+            account,
+            server: name,
+            call_id: String::new(),
+            cancel: ended.clone(),
+        };
         let mut serving = JoinSet::new();
         serving.spawn(server.open(caller, Pipe { from_agent, to_agent: outgoing, ended }));
 

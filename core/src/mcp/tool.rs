@@ -10,6 +10,7 @@ use rmcp::{
 use schemars::JsonSchema;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
+use supermux_accounts::AccountId;
 use tokio_util::sync::CancellationToken;
 
 use crate::{context::invalid, error::Result, id::SessionId};
@@ -25,6 +26,8 @@ pub struct Call {
     pub session_id: SessionId,
     /// The agent's name.
     pub agent: String,
+    /// The session's account when the agent connected. `None` is the system's.
+    pub account: Option<AccountId>,
     /// The server's name.
     pub server: String,
     /// The `callId` of its `tool.called` event. Empty for a connection.

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 /// The variables that a session's agent starts with. Only the session's keeper holds them, in
 /// memory; they are never stored, and `Debug` does not show them.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(from = "Vec<(Text, Text)>", into = "Vec<(Text, Text)>")]
 pub struct Environment(pub(crate) Vec<(OsString, OsString)>);
 
@@ -41,6 +42,7 @@ impl fmt::Debug for Environment {
 
 /// In JSON a name or value is a string, or an array of bytes where it is not UTF-8.
 #[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(untagged)]
 enum Text {
     Utf8(String),

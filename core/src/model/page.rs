@@ -6,13 +6,14 @@ use crate::error::{Error, Result};
 
 /// Part of a list, in the order of admission.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Page<T> {
     /// The entries.
     pub items: Vec<T>,
     /// Gives the next page. Absent on the last.
-    #[serde(default = "Option::default", skip_serializing_if = "Option::is_none")]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     pub next_cursor: Option<String>,
 }
 
@@ -24,6 +25,7 @@ impl<T> Page<T> {
 
 /// Which part of a list to read. The default is the first 100 entries.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct PageRequest {
@@ -52,6 +54,7 @@ impl PageRequest {
 
 /// Which of a session's events to read. The default is all that are stored.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct EventQuery {

@@ -18,6 +18,7 @@ use crate::{
 
 /// What a new session is to be.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct NewSession {
@@ -77,6 +78,7 @@ impl NewSession {
 
 /// What changes as a session is opened again.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ResumeOptions {
@@ -95,6 +97,7 @@ pub struct ResumeOptions {
 
 /// What a fork is to be. In all else it is like its source.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct ForkOptions {
@@ -110,6 +113,7 @@ pub struct ForkOptions {
 
 /// What becomes of the agent when its session or core is closed. There is no default.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum CloseMode {
     /// Cancels all work, and ends the agent, everything it started, and its keeper.
@@ -120,6 +124,7 @@ pub enum CloseMode {
 
 /// What becomes of queued tasks when a session is interrupted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Queued {
     /// They are cancelled.
@@ -130,6 +135,7 @@ pub enum Queued {
 
 /// What came of an interrupt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Interruption {
@@ -143,6 +149,7 @@ pub enum Interruption {
 
 /// An agent or a definition that sessions can be created for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default)]
 #[non_exhaustive]
 pub struct AgentSummary {
@@ -171,6 +178,7 @@ pub struct AgentSummary {
 
 /// Where an agent's name comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum AgentScope {
@@ -187,6 +195,7 @@ pub enum AgentScope {
 
 /// Which sessions to list.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct SessionFilter {
@@ -198,6 +207,7 @@ pub struct SessionFilter {
 
 /// A session as it stood after one commit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SessionSnapshot {
@@ -303,6 +313,7 @@ pub struct SessionSnapshot {
 
 /// Why a queue is held.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Pause {
@@ -315,6 +326,7 @@ pub struct Pause {
 
 /// The causes of a [`Pause`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum PauseReason {

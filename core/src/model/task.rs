@@ -12,6 +12,7 @@ use crate::{
 
 /// How a prompt meets a session that is working.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Delivery {
@@ -28,6 +29,7 @@ pub enum Delivery {
 
 /// How a prompt is sent.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(default, rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct SendOptions {
@@ -71,6 +73,7 @@ impl SendOptions {
 
 /// What became of a message to a subagent.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct SubagentMessage {
@@ -85,6 +88,7 @@ pub struct SubagentMessage {
 
 /// The proof that a prompt is stored and will reach the agent at most once.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Receipt {
@@ -106,6 +110,7 @@ pub struct Receipt {
 
 /// A task, without its texts.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct TaskSummary {
@@ -162,6 +167,7 @@ impl TaskSummary {
 
 /// The last assistant message of one completed turn. A task that delegates can give several.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Response {
@@ -175,6 +181,7 @@ pub struct Response {
 
 /// A task with the prompt that it was admitted with.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[non_exhaustive]
 pub struct TaskDetails {
     /// How it stands.
@@ -186,6 +193,7 @@ pub struct TaskDetails {
 
 /// A task as it stood after one commit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct TaskSnapshot {

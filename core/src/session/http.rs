@@ -1,7 +1,11 @@
 //! Requests to an agent's own HTTP server.
 
-use std::time::Duration;
+use std::{
+    io::{self, Read},
+    time::Duration,
+};
 
+use attohttpc::{Method, ProxySettings, RequestBuilder};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use secrecy::{ExposeSecret, SecretString};
 
@@ -17,27 +21,26 @@ pub(super) fn exchange(
     if !request.path.starts_with('/') {
         return Err("the path does not begin with a slash".into());
     }
-    let config = ureq::config::Config::builder().proxy(None).max_redirects(0).http_status_as_error(false);
-    let agent = config.timeout_global(Some(timeout)).build().new_agent();
-    let mut builder = ureq::http::Request::builder().uri(format!("http://127.0.0.1:{}{}", request.port, request.path));
-    if let (Some((user, _)), Some(password)) = (&request.basic_auth, password) {
-        let credentials = BASE64_STANDARD.encode(format!("{user}:{}", password.expose_secret()));
-        builder = builder.header("authorization", format!("Basic {credentials}"));
-    }
-    let send = || -> Result<HttpResponse, ureq::Error> {
-        let mut response = match &request.body {
-            Some(body) => {
-                agent.run(builder.method("POST").header("content-type", "application/json").body(body.to_string())?)?
-            }
-            None => agent.run(builder.body(())?)?,
+    let send = || -> Result<HttpResponse, attohttpc::Error> {
+        let method = if request.body.is_some() { Method::POST } else { Method::GET };
+        let builder = RequestBuilder::try_new(method, format!("http://127.0.0.1:{}{}", request.port, request.path))?;
+        let builder = builder.proxy_settings(ProxySettings::builder().build()).follow_redirects(false);
+        let mut builder = builder.timeout(timeout).read_timeout(timeout);
+        if let (Some((user, _)), Some(password)) = (&request.basic_auth, password) {
+            let credentials = BASE64_STANDARD.encode(format!("{user}:{}", password.expose_secret()));
+            builder = builder.try_header("authorization", format!("Basic {credentials}"))?;
+        }
+        let response = match &request.body {
+            Some(body) => builder.header("content-type", "application/json").text(body.to_string()).send()?,
+            None => builder.send()?,
         };
         let content_type = response.headers().get("content-type").and_then(|value| value.to_str().ok());
-        let content_type = content_type.unwrap_or_default().to_owned();
-        Ok(HttpResponse {
-            status: response.status().as_u16(),
-            content_type,
-            body: response.body_mut().with_config().limit(max_bytes as u64).lossy_utf8(true).read_to_string()?,
-        })
+        let (status, content_type) = (response.status().as_u16(), content_type.unwrap_or_default().to_owned());
+        let mut body = Vec::new();
+        if response.take(max_bytes as u64 + 1).read_to_end(&mut body)? > max_bytes {
+            return Err(io::Error::other(format!("the response is over the frame limit of {max_bytes} bytes")).into());
+        }
+        Ok(HttpResponse { status, content_type, body: String::from_utf8_lossy(&body).into_owned() })
     };
     send().map_err(|error| error.to_string())
 }
@@ -52,7 +55,7 @@ mod tests {
 
     use super::*;
 
-    /// More than ureq takes by default. OpenCode gives a whole conversation in one response.
+    /// OpenCode gives a whole conversation in one response.
     const BYTES: usize = 11 << 20;
 
     fn fetch(max_bytes: usize) -> Result<usize, String> {

@@ -41,5 +41,5 @@ pub(crate) use self::{
     services::{Life, Services},
     shared_context::SharedContext,
     slot::{Job, Key, Letter, Slot, lock},
-    workdir::{check_workdir, repository_of},
+    workdir::{check_workdir, is_checkout, repository_of},
 };

@@ -88,7 +88,7 @@ impl Supervisor {
         let shuts_down = matches!(letter.job, Job::Command(Command::ShutDown));
         match self.open(letter).await {
             Ok(Opened::Answered(outcome)) => drop(replier.send(outcome)),
-            Ok(Opened::Machine(machine, letter)) => return self.serve(*machine, Some((letter, replier))).await,
+            Ok(Opened::Machine(opened)) => return self.serve(opened.0, Some((opened.1, replier))).await,
             // Nothing can be recorded about it, so all there is to do is to end what runs.
             Err(error) if shuts_down && error.code == ErrorCode::InvalidSessionRecord => {
                 let removed = self.services.remove_keeper(&directory_name(&self.slot.id)).await;
@@ -133,7 +133,7 @@ impl Supervisor {
                 None => return Ok(Opened::Answered(Err(not_found(id)))),
             },
         };
-        Ok(Opened::Machine(Box::new(machine), Letter { job: Job::Command(command), key, environment }))
+        Ok(Opened::Machine(Box::new((machine, Letter { job: Job::Command(command), key, environment }))))
     }
 
     async fn record(&self) -> Result<Option<SessionRecord>> {
@@ -214,7 +214,7 @@ impl Supervisor {
 
 enum Opened {
     Answered(Result<Outcome>),
-    Machine(Box<Machine>, Letter),
+    Machine(Box<(Machine, Letter)>),
 }
 
 /// A stop needs no commit: when the store fails, the agent is ended all the same.

@@ -29,7 +29,7 @@ pub(crate) fn check_workdir(cwd: &Path, state: &Path, allow_state_in_cwd: bool) 
 
 /// The main checkout of the Git repository around `cwd`, so that its worktrees count as one.
 pub(crate) fn repository_of(cwd: &Path) -> Option<PathBuf> {
-    let checkout = cwd.ancestors().find(|folder| folder.join(".git").exists())?;
+    let checkout = cwd.ancestors().find(|folder| is_checkout(folder))?;
     let link =
         Some(checkout.join(".git")).filter(|link| link.metadata().is_ok_and(|it| it.is_file() && it.len() < 4096));
     let main_checkout = link.and_then(|link| {
@@ -37,4 +37,8 @@ pub(crate) fn repository_of(cwd: &Path) -> Option<PathBuf> {
         checkout.join(text.strip_prefix("gitdir: ")?.rsplit_once("/.git/worktrees/")?.0).canonicalize().ok()
     });
     main_checkout.filter(|path| path.to_str().is_some()).or_else(|| Some(checkout.to_owned()))
+}
+
+pub(crate) fn is_checkout(folder: &Path) -> bool {
+    folder.join(".git/HEAD").exists() || folder.join(".git").is_file()
 }

@@ -171,6 +171,7 @@ impl Host {
                     (self.link, self.socket) = (Some(0), VecDeque::new());
                 }
                 Some(Need::Launch) => self.machine.launch(self.prepare(), world.now),
+                Some(Need::Registry) => self.machine.follow_verdict(Default::default(), world.now),
                 Some(other) => panic!("this session has no need of {other:?}"),
             }
         }
@@ -183,6 +184,7 @@ impl Host {
             context: &AgentContext::default(),
             conversation: &mut conversation,
             command: &[],
+            sign_in: None,
             environment: &[],
             directory: &|| Err(Error::unsupported("have files")),
             args: Vec::new(),
@@ -190,7 +192,7 @@ impl Host {
         };
         let driver = self.machine.binding().agent.driver.clone().prepare(&mut launch).unwrap();
         let start = Start { command: Vec::new(), cwd: "/".into(), variables: Default::default() };
-        Prepared { driver, conversation, start, dropped: Vec::new() }
+        Prepared { driver, conversation, start, dropped: Vec::new(), renew_at: None }
     }
 
     fn commit(&mut self, world: &mut World) -> Result<(), Crash> {
