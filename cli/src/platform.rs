@@ -47,3 +47,20 @@ pub(crate) fn write_all(descriptor: BorrowedFd<'_>, mut bytes: &[u8]) -> Result<
     }
     Ok(())
 }
+
+/// Stops this process's group as Ctrl-Z does, and returns when it is continued.
+pub(crate) fn stop_job() -> std::io::Result<()> {
+    // The group's signal may go to another thread while this one runs on, so this one gets its own,
+    // held back until the others are told. Being continued discards whichever is left.
+    // SAFETY: the set is initialized before it is read, and only this thread's mask changes.
+    unsafe {
+        let mut stop = std::mem::zeroed();
+        libc::sigemptyset(&mut stop);
+        libc::sigaddset(&mut stop, libc::SIGTSTP);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &stop, std::ptr::null_mut());
+        libc::raise(libc::SIGTSTP);
+        let told = rustix::process::kill_current_process_group(rustix::process::Signal::TSTP);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &stop, std::ptr::null_mut());
+        Ok(told?)
+    }
+}

@@ -8,10 +8,7 @@ use std::{
 };
 
 use ratatui::crossterm::terminal;
-use rustix::{
-    process::{self, Signal},
-    stdio,
-};
+use rustix::stdio;
 use tokio::{
     signal::unix::{SignalKind, signal},
     task::spawn_blocking,
@@ -58,7 +55,7 @@ impl Taken {
     /// Does what Ctrl-Z does outside raw mode, and returns with an empty screen.
     pub(super) fn suspend(&self) -> io::Result<()> {
         restore();
-        process::kill_current_process_group(Signal::TSTP)?;
+        platform::stop_job()?;
         take()
     }
 }

@@ -20,7 +20,7 @@ fn dies_at(point: &str, pass: u32) -> bool {
     host.wait_for_line(|line| line["type"] == "coordinator");
 
     let prompt = "[[drip 2 5]] [[shell echo ran >> runs]] [[drip 2 5]]";
-    let run = sandbox.supermux(["run", "--id", "s", "--json", prompt]).args(TestAgent::FakeAcp.run_args());
+    let run = sandbox.supermux(["run", "--id", "s", "--json", "--prompt", prompt]).args(TestAgent::FakeAcp.run_args());
     let request = run.run().exits(5).line("request");
     sandbox.supermux(["respond", text(&request["id"]), "--allow"]).run().success();
     assert_eq!(sandbox.supermux(["wait", "s"]).run().success().stdout, "w0 w1 \n");
