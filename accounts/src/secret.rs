@@ -1,10 +1,10 @@
 //! Secrets as people paste them, and the files that hold them.
 
-use std::{fs::File, io, io::Read, path::Path};
+use std::path::Path;
 
-use rustix::fs::{Mode, OFlags};
 use secrecy::SecretString;
 use serde_json::Value;
+use supermux_environment::read_text;
 
 use crate::error::{Error, Result};
 
@@ -38,17 +38,6 @@ pub(crate) fn claims(token: &str) -> Value {
 /// When a JWT expires, in Unix milliseconds.
 pub(crate) fn expiry(token: &str) -> Option<u64> {
     claims(token)["exp"].as_f64().map(|seconds| (seconds * 1000.0) as u64)
-}
-
-/// A text file of the user's, without its BOM.
-pub(crate) fn read_text(path: &Path, max_bytes: u64) -> io::Result<String> {
-    // Without NONBLOCK, opening a FIFO would wait for ever.
-    let file = File::from(rustix::fs::open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?);
-    let metadata = file.metadata()?;
-    if !metadata.is_file() || metadata.len() > max_bytes {
-        return Err(io::Error::other(format!("it is not a file of at most {} MiB", max_bytes >> 20)));
-    }
-    Ok(io::read_to_string(file.take(max_bytes))?.trim_start_matches(BOM).to_owned())
 }
 
 /// A JSON file of an agent's, or `Null`.

@@ -21,6 +21,7 @@ mod lock;
 mod opencode;
 mod prepared;
 mod socket;
+mod text;
 
 pub use antigravity::{prepare_antigravity, prepare_antigravity_home};
 pub use claude::{ClaudeSpec, prepare_claude};
@@ -35,3 +36,4 @@ pub use lock::Lock;
 pub use opencode::{OpenCodeSpec, prepare_opencode};
 pub use prepared::{Credentials, McpServer, Prepared};
 pub use socket::is_same_user;
+pub use text::read_text;

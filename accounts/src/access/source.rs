@@ -36,7 +36,8 @@ pub(super) fn read(connection: &Connection, usual: &str, variables: Variables<'_
 }
 
 fn from_file(file: &Path, name: &str) -> Result<String> {
-    let text = secret::read_text(file, MAX_FILE_BYTES).map_err(|error| missing(format!("{file:?}: {error}")))?;
+    let text =
+        supermux_environment::read_text(file, MAX_FILE_BYTES).map_err(|error| missing(format!("{file:?}: {error}")))?;
     let text = text.replace("\r\n", "\n");
     // A line that cannot be read may be another program's, and its error would quote it.
     let lines: Vec<_> = dotenvy::from_read_iter(text.as_bytes()).map(Result::ok).collect();
@@ -70,7 +71,8 @@ fn project_root(cwd: &Path) -> PathBuf {
     let Some(checkout) = cwd.ancestors().find(|directory| is_our_repository(&directory.join(".git"))) else {
         return cwd.to_owned();
     };
-    let line = |path: PathBuf| secret::read_text(&path, MAX_FILE_BYTES).ok().map(|text| text.trim().to_owned());
+    let line =
+        |path: PathBuf| supermux_environment::read_text(&path, MAX_FILE_BYTES).ok().map(|text| text.trim().to_owned());
     let main = || {
         let own = checkout.join(line(checkout.join(".git"))?.strip_prefix("gitdir: ")?);
         let common = own.join(line(own.join("commondir"))?).canonicalize().ok()?;

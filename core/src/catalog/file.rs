@@ -3,14 +3,13 @@
 use std::{
     collections::BTreeMap,
     fmt::Display,
-    fs::File,
-    io::Read,
     ops::Range,
     path::{Path, PathBuf},
 };
 
 use serde::{Deserialize, de::DeserializeOwned};
 use supermux_accounts::AccountId;
+use supermux_environment::read_text;
 use toml::Spanned;
 
 use super::invalid;
@@ -86,7 +85,8 @@ pub(super) fn read(
     services: &Services,
     qualify: impl Fn(&str) -> Result<String>,
 ) -> Result<Member> {
-    let source = Source { path, text: text_of(path).map_err(|why| invalid(format!("{}: {why}", path.display())))? };
+    let text = read_text(path, MAX_BYTES).map_err(|why| invalid(format!("{}: {why}", path.display())))?;
+    let source = Source { path, text: text.replace("\r\n", "\n") };
     let keys: Keys =
         toml::from_str(&source.text).map_err(|error| source.fault(error.span().unwrap_or(0..0), error.message()))?;
     let agent =
@@ -127,19 +127,6 @@ pub(super) fn read(
         session,
         subagents: keys.subagents.iter().map(subagent).collect::<Result<_>>()?,
     })
-}
-
-fn text_of(path: &Path) -> Result<String, String> {
-    let mut text = String::new();
-    // Opening a pipe would wait for ever.
-    if !path.is_file() {
-        return Err("it is not a file".into());
-    }
-    match File::open(path).and_then(|file| file.take(MAX_BYTES + 1).read_to_string(&mut text)) {
-        Ok(length) if length as u64 > MAX_BYTES => Err("it is over the limit of 1 MiB".into()),
-        Ok(_) => Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n")),
-        Err(error) => Err(error.to_string()),
-    }
 }
 
 struct Source<'a> {

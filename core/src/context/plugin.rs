@@ -1,11 +1,6 @@
 //! Takes a plugin apart for an agent that has no plugins of that kind.
 
-use std::{
-    collections::BTreeMap,
-    fs::File,
-    io::{self, Read},
-    path::Path,
-};
+use std::{collections::BTreeMap, io, path::Path};
 
 use serde::Deserialize;
 use serde_json::Value;
@@ -80,13 +75,11 @@ fn servers(path: &Path) -> Result<BTreeMap<String, Value>> {
 /// A file that is missing or blank is `null`.
 fn read_json(path: &Path) -> Result<Value> {
     let refuse = |why: &dyn std::fmt::Display| invalid(format!("{path:?} cannot be read: {why}"));
-    let mut text = String::new();
-    match File::open(path).and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_string(&mut text)) {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => return Err(refuse(&error)),
-        Ok(length) if length as u64 > MAX_FILE_BYTES => return Err(refuse(&"it is over the limit of 1 MiB")),
-        _ => {}
-    }
-    match text.trim_start_matches('\u{feff}').trim() {
+    let text = match supermux_environment::read_text(path, MAX_FILE_BYTES) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+        text => text.map_err(|error| refuse(&error))?,
+    };
+    match text.trim() {
         "" => Ok(Value::Null),
         json => serde_json::from_str(json).map_err(|error| refuse(&error)),
     }

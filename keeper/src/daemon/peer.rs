@@ -7,8 +7,8 @@ use std::os::unix::net::UnixStream;
 use bytes::{Buf, BytesMut};
 use rustix::event::{PollFd, PollFlags};
 
+use crate::Error;
 use crate::wire::{self, Reply, Request};
-use crate::{Error, platform};
 
 pub(super) struct Peer {
     stream: UnixStream,
@@ -24,7 +24,7 @@ pub(super) struct Peer {
 impl Peer {
     pub(super) fn new(stream: UnixStream) -> io::Result<Self> {
         stream.set_nonblocking(true)?;
-        let is_ours = platform::peer_uid(&stream)? == rustix::process::geteuid().as_raw();
+        let is_ours = supermux_environment::is_same_user(&stream)?;
         let mut peer = Self {
             stream,
             inbox: BytesMut::new(),

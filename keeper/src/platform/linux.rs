@@ -1,6 +1,5 @@
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
 use rustix::fs::FallocateFlags;
@@ -52,10 +51,6 @@ pub(crate) fn boot_id() -> io::Result<Vec<u8>> {
 /// This process's control groups, as the kernel lists them.
 pub(crate) fn control_groups() -> Option<String> {
     fs::read_to_string("/proc/self/cgroup").ok()
-}
-
-pub(crate) fn peer_uid(stream: &UnixStream) -> io::Result<u32> {
-    Ok(rustix::net::sockopt::socket_peercred(stream)?.uid.as_raw())
 }
 
 /// Sets disk space aside without changing the file's length, where the file system can.

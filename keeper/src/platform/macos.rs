@@ -1,7 +1,5 @@
 use std::fs::File;
 use std::io;
-use std::os::fd::AsRawFd;
-use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 use std::ptr::null_mut;
 
@@ -41,13 +39,6 @@ pub(crate) fn boot_id() -> io::Result<Vec<u8>> {
 
 pub(crate) fn control_groups() -> Option<String> {
     None
-}
-
-pub(crate) fn peer_uid(stream: &UnixStream) -> io::Result<u32> {
-    let (mut uid, mut gid) = (0, 0);
-    // SAFETY: the descriptor is open, and both pointers are to locals.
-    check(unsafe { libc::getpeereid(stream.as_raw_fd(), &mut uid, &mut gid) })?;
-    Ok(uid)
 }
 
 /// APFS copies on write, so space that is set aside promises nothing. This only asks whether there

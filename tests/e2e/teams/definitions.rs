@@ -63,7 +63,7 @@ fn a_mistake_names_its_file_and_line() {
         (b"harness = \"claude\"\n[subagents]\nhelp = \"nobody\"", "bad.toml:3: there is no agent \"nobody\""),
         (b"description = \"none\"", "missing field `harness`"),
         (b"\xff\xfeh\0", "UTF-8"),
-        (&[b'#'; (1 << 20) + 1], "over the limit of 1 MiB"),
+        (&[b'#'; (1 << 20) + 1], "at most 1 MiB"),
     ] {
         sandbox.write(".supermux/agents/bad.toml", toml);
         let (code, message) = refusal(&sandbox, "bad");
