@@ -31,7 +31,9 @@ fn main() {
     let exit = match Arguments::read() {
         Err(exit) => exit,
         Ok(Arguments { command: Command::DemoAgent, .. }) => demo::run(),
-        Ok(Arguments { command: Command::Coordinator(CoordinatorCommand::Serve), global }) => serve::run(&global),
+        Ok(Arguments { command: Command::Coordinator(CoordinatorCommand::Serve { on_demand }), global }) => {
+            serve::run(&global, on_demand)
+        }
         Ok(Arguments { command, global }) => run_client(global, command),
     };
     exit.now()

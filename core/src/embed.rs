@@ -250,6 +250,7 @@ impl CoreBuilder {
             profiles,
             accounts,
             logins: Default::default(),
+            demand: Default::default(),
             cleanup_only: role == Role::Cleanup,
             life: watch::Sender::new(Life::Open),
             any_events: watch::Sender::new(()),

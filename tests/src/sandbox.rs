@@ -44,6 +44,8 @@ impl Default for Sandbox {
 impl Sandbox {
     /// A sandbox for fake agents.
     pub fn new() -> Self {
+        // The first test builds the programs, which must not count against a timeout.
+        try_binary("supermux");
         let directory = TempDir::with_prefix("smx-").expect("a temporary directory is created");
         let root = directory.path().canonicalize().expect("it has a real path");
         let environment = BTreeMap::new();

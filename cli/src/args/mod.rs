@@ -103,7 +103,11 @@ pub(crate) enum CoordinatorCommand {
     /// Stop it, and leave the agents running
     Stop,
     /// Serve in the foreground
-    Serve,
+    Serve {
+        /// A client started it, and it exits when nothing needs it
+        #[arg(long, hide = true)]
+        on_demand: bool,
+    },
 }
 
 impl Command {

@@ -49,6 +49,8 @@ pub(crate) async fn run(context: &mut Context, command: Command) -> Result {
         Command::Accounts(command) => accounts::run(context, command).await,
         Command::Coordinator(CoordinatorCommand::Status) => host::status(context).await,
         Command::Coordinator(CoordinatorCommand::Stop) => host::stop(context).await,
-        Command::Coordinator(CoordinatorCommand::Serve) | Command::DemoAgent => unreachable!("it is not a client"),
+        Command::Coordinator(CoordinatorCommand::Serve { .. }) | Command::DemoAgent => {
+            unreachable!("it is not a client")
+        }
     }
 }

@@ -211,8 +211,9 @@ impl Method for StartLogin {
         let command = &engine.services.agent(&options.agent)?.command;
         options.command.get_or_insert_with(|| command.clone());
         let (services, environment) = (engine.services.clone(), environment.unwrap_or_else(Environment::current));
+        let claim = services.demand.claim();
         let entry =
-            blocking(move || services.logins.start(&services.accounts, login_id, options, &environment)).await?;
+            blocking(move || services.logins.start(&services.accounts, login_id, options, &environment, claim)).await?;
         require_open(engine).inspect_err(|_| entry.login.cancel())?;
         Ok(entry.after(None).await)
     }

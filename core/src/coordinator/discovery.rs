@@ -118,7 +118,10 @@ impl Discovery {
         let is_bare = program.parent() == Some(Path::new(""));
         let path = if is_bare { Ok(program.to_owned()) } else { std::path::absolute(program) };
         let mut command = Command::new(path.map_err(|error| failed(format!("cannot be found: {error}")))?);
-        command.arg0("supermux").args(["coordinator", "serve", "--json", "--state-dir"]).arg(self.state.path());
+        command
+            .arg0("supermux")
+            .args(["coordinator", "serve", "--on-demand", "--json", "--state-dir"])
+            .arg(self.state.path());
         command.current_dir("/").stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
         let spawned = supermux_keeper::spare_this_process(command.as_std_mut()).and_then(|()| command.spawn());
         let mut child = spawned.map_err(|error| failed(format!("cannot be started: {error}")))?;

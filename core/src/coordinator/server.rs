@@ -50,6 +50,7 @@ pub struct Coordinator {
     core: Core,
     info: CoordinatorInfo,
     server: JoinHandle<JoinSet<()>>,
+    idle_exit: Option<Duration>,
 }
 
 impl Coordinator {
@@ -59,7 +60,14 @@ impl Coordinator {
         let core = core.open_as(Role::Host(Owner::Cli)).await?;
         let server = Server::new(core.engine.clone());
         let (listener, info) = (server.listen()?, server.info.clone());
-        Ok(Self { server: core.engine.spawn(server.run(listener)), core, info })
+        Ok(Self { server: core.engine.spawn(server.run(listener)), core, info, idle_exit: None })
+    }
+
+    /// Makes [`Coordinator::run`] also return once nothing has needed it for that long: no client, no
+    /// login, no running agent and no deadline. The next client starts another.
+    #[must_use]
+    pub fn exit_when_idle(self, time: Duration) -> Self {
+        Self { idle_exit: Some(time), ..self }
     }
 
     /// What clients are told of it.
@@ -70,7 +78,10 @@ impl Coordinator {
     /// Serves until a client closes the core, or `stop` comes, which leaves the agents running.
     /// Exit when it returns: that is what the client waits for.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<()> {
+        let unneeded = self.core.engine.services.demand.absent_for(self.idle_exit.unwrap_or_default());
         tokio::select! {
+            // Not a close: a client that comes just now is to take it for a crash, and start another.
+            () = unneeded, if self.idle_exit.is_some() => return Ok(()),
             () = self.core.closed() => {}
             () = stop => self.core.close(CloseMode::Detach).await?,
         }
@@ -133,6 +144,7 @@ impl Server {
     }
 
     async fn attend(self, stream: UnixStream, interest: Interest) {
+        let _claim = self.engine.services.demand.claim();
         let (reader, mut writer) = stream.into_split();
         let mut lines = FramedRead::new(reader, LinesCodec::new_with_max_length(MAX_HELLO_BYTES));
         let Ok(Some(hello)) = tokio::time::timeout(HELLO_TIMEOUT, lines.next()).await else { return };

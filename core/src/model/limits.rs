@@ -27,6 +27,10 @@ pub struct Limits {
     pub keeper_timeout: Duration,
     /// How long a request waits for the host before it is denied. For ever.
     pub answer_deadline: Option<Duration>,
+    /// How long an agent stays idle before its process is stopped. The next prompt starts it again on
+    /// the same conversation. One that cannot resume, or has a request, a subagent or a background
+    /// task open, is never stopped. For ever.
+    pub idle_stop: Option<Duration>,
 }
 
 impl Default for Limits {
@@ -41,6 +45,7 @@ impl Default for Limits {
             request_timeout: Duration::from_secs(30),
             keeper_timeout: Duration::from_secs(10),
             answer_deadline: None,
+            idle_stop: None,
         }
     }
 }
@@ -56,6 +61,7 @@ impl Limits {
             (!self.interrupt_timeout.is_zero(), "interrupt_timeout must be positive"),
             (!self.request_timeout.is_zero(), "request_timeout must be positive"),
             (!self.keeper_timeout.is_zero(), "keeper_timeout must be positive"),
+            (self.idle_stop != Some(Duration::ZERO), "idle_stop must be positive"),
         ];
         match rules.into_iter().find(|(holds, _)| !holds) {
             Some((_, rule)) => Err(Error::new(ErrorCode::InvalidOptions, rule)),

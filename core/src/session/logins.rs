@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use supermux_accounts::{Login, LoginOptions, Progress, Registry};
 use tokio::sync::watch;
 
-use super::slot::lock;
+use super::{demand::Claim, slot::lock};
 use crate::{
     error::{Error, ErrorCode, Result},
     id::LoginId,
@@ -33,6 +33,7 @@ impl Logins {
         id: LoginId,
         options: LoginOptions,
         environment: &Environment,
+        claim: Claim,
     ) -> Result<Arc<Entry>> {
         let mut entries = lock(&self.0);
         if let Some(first) = entries.iter().find(|entry| entry.id == id) {
@@ -45,7 +46,10 @@ impl Logins {
             entries.remove(oldest);
         }
         let (sender, state) = watch::channel(LoginState::starting(id.clone()));
-        let report = move |progress| sender.send_modify(|state| advance(state, progress));
+        let report = move |progress| {
+            let _held_until_the_login_ends = &claim;
+            sender.send_modify(|state| advance(state, progress));
+        };
         let entry = Arc::new(Entry { id, login: registry.login(options, &environment.0, report)?, state });
         entries.push(entry.clone());
         Ok(entry)

@@ -8,6 +8,7 @@ mod actor;
 mod binding;
 mod command;
 mod credentials;
+mod demand;
 mod engine;
 mod errand;
 mod framing;

@@ -11,7 +11,7 @@ use supermux_accounts::Registry;
 use supermux_keeper::{Keeper, Program};
 use tokio::sync::watch;
 
-use super::{binding::Binding, logins::Logins, shared_context::SharedContext, slot::lock};
+use super::{binding::Binding, demand::Demand, logins::Logins, shared_context::SharedContext, slot::lock};
 use crate::{
     driver::{Agent, Secret},
     error::{Error, ErrorCode, Result},
@@ -38,6 +38,7 @@ pub(crate) struct Services {
     pub(crate) profiles: BTreeMap<String, AuthProfile>,
     pub(crate) accounts: Registry,
     pub(crate) logins: Logins,
+    pub(crate) demand: Demand,
     /// The sessions belong to another program, and this core may only shut them down.
     pub(crate) cleanup_only: bool,
     pub(crate) life: watch::Sender<Life>,

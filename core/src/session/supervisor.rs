@@ -9,6 +9,7 @@ use super::{
     actor::Actor,
     binding::Binding,
     command::{Command, Outcome},
+    demand::Claim,
     engine::Engine,
     load::{load, stored_outcome},
     machine::Machine,
@@ -29,7 +30,8 @@ const FIRST_RETRY: Duration = Duration::from_millis(250);
 const LAST_RETRY: Duration = Duration::from_secs(8);
 
 pub(super) async fn run(services: Arc<Services>, engine: Weak<Engine>, slot: Arc<Slot>, mailbox: Mailbox) {
-    let mut supervisor = Supervisor { services: services.clone(), engine, slot, mailbox };
+    let mut supervisor =
+        Supervisor { services: services.clone(), engine, slot, mailbox, claim: services.demand.claim() };
     tokio::select! {
         biased;
         () = services.closed() => {}
@@ -42,6 +44,7 @@ struct Supervisor {
     services: Arc<Services>,
     slot: Arc<Slot>,
     mailbox: Mailbox,
+    claim: Claim,
 }
 
 impl Supervisor {
@@ -49,6 +52,7 @@ impl Supervisor {
         let mut retry = FIRST_RETRY;
         let mut next = self.slot.next_or_retire(&mut self.mailbox);
         loop {
+            self.claim.set(true);
             let asked = next.is_some();
             let error = match self.attend(next.take()).await {
                 Ok(()) => {
@@ -68,6 +72,7 @@ impl Supervisor {
                 matches!(error.code, ErrorCode::StorageFull | ErrorCode::StorageFailed | ErrorCode::KeeperUnconfirmed);
             let was = self.slot.status.send_replace(Status::Troubled(error));
             retry = if was == Status::Attended { FIRST_RETRY } else { LAST_RETRY.min(retry * 2) };
+            self.claim.set(may_pass);
             tokio::select! {
                 letter = self.mailbox.recv() => next = letter,
                 () = tokio::time::sleep(retry), if may_pass => {}
@@ -170,7 +175,7 @@ impl Supervisor {
     async fn serve(&mut self, machine: Machine, first: Option<(Letter, Replier)>) -> Result<()> {
         let mut actor = Actor::new(self.services.clone(), self.engine.clone(), self.slot.clone(), machine);
         // Boxed, so that a session that is only being looked up does not carry the whole loop.
-        let Err(error) = Box::pin(actor.run(first, &mut self.mailbox)).await else { return Ok(()) };
+        let Err(error) = Box::pin(actor.run(first, &mut self.mailbox, &mut self.claim)).await else { return Ok(()) };
         let (closers, others) = actor.into_waiting();
         for replier in others {
             let _ = replier.send(Err(error.clone()));

@@ -37,6 +37,7 @@ mod events;
 mod examples;
 mod failures;
 mod host;
+mod idle;
 mod puppet;
 mod queue;
 mod requests;

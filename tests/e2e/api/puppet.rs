@@ -4,10 +4,12 @@
 use serde_json::{Value, json};
 use supermux_core::{
     Agent, Applied, Error, ErrorCode, NewSession, PageRequest, Prompt, Result, Session,
-    driver::{Ask, AuthMethod, Description, Driver, HistoryPage, Input, Launch, Operation, Reply, Step, TurnEnd},
+    driver::{
+        Ask, AuthMethod, Capabilities, Description, Driver, HistoryPage, Input, Launch, Operation, Reply, Step, TurnEnd,
+    },
     event::{
-        Action, ActionsSource, Body, Decision, Messaging, Scope, Subagent, SubagentActions, SubagentDelivery,
-        SubagentPhase, SubagentUpdate,
+        Action, ActionsSource, BackgroundTask, Body, Decision, Messaging, Scope, Subagent, SubagentActions,
+        SubagentDelivery, SubagentPhase, SubagentUpdate,
     },
 };
 
@@ -90,6 +92,9 @@ fn start(step: &mut Step<'_>) {
     if let Some(method) = step.setup().auth_method.clone() {
         step.warn(format!("signed in by {method}"));
     }
+    if quirk.as_deref() == Some("unresumable") {
+        step.set_capabilities(Capabilities::default());
+    }
     step.ready();
 }
 
@@ -132,6 +137,10 @@ fn obey(script: &str, step: &mut Step<'_>) {
             }),
             ("pass", id) => {
                 subagent(step, id, SubagentPhase::Progress, |it| it.delivery = Some(SubagentDelivery::Delivered));
+            }
+            ("background", id) => {
+                let task = with(BackgroundTask::default(), |task| task.id = id.to_owned());
+                step.emit(None, Body::BackgroundTask(task));
             }
             ("keep", _) => {}
             _ => panic!("on cue"),

@@ -16,6 +16,7 @@ use self::errands::Errands;
 use super::{
     accounts,
     command::Outcome,
+    demand::Claim,
     engine::Engine,
     http, launch,
     link::Link,
@@ -75,7 +76,12 @@ impl Actor {
 
     /// Returns when the session is detached or has nothing to hold. After an error the machine may
     /// be ahead of the store, and must not be used again.
-    pub(super) async fn run(&mut self, first: Option<(Letter, Replier)>, mailbox: &mut Mailbox) -> Result<()> {
+    pub(super) async fn run(
+        &mut self,
+        first: Option<(Letter, Replier)>,
+        mailbox: &mut Mailbox,
+        claim: &mut Claim,
+    ) -> Result<()> {
         let first = first.map(|(letter, replier)| self.hold_caller(letter, replier));
         self.attach().await?;
         self.slot.status.send_replace(Status::Attended);
@@ -98,6 +104,7 @@ impl Actor {
             {
                 return self.retire().await;
             }
+            claim.set(!self.machine.is_resting() || !self.errands.is_empty());
             if let Some((letter, replier)) = self.next_input(mailbox).await? {
                 let letter = self.hold_caller(letter, replier);
                 if self.handle(letter).await?.is_break() {

@@ -11,7 +11,7 @@ use crate::{
     model::PauseReason,
     session::{
         command::Outcome,
-        records::{Action, Effect, End, Phase, Process, PromptStage, Start, Wish},
+        records::{Action, Effect, End, Phase, Process, PromptStage, Runtime, Start, Wish},
     },
     settings::{ConfigurationPatch, Permissions},
     store::{Change, to_json},
@@ -196,17 +196,39 @@ impl Machine {
 
     /// Relaunches an agent that was started with other settings, once that loses nothing.
     pub(super) fn replace_stale_agent(&mut self) {
-        let keeps_conversation = self.record.snapshot.capabilities.resume || !self.record.conversation.saved;
-        let stale_context = !self.has_current_context() && !self.is_updating_live() && keeps_conversation;
+        let stale_context = !self.has_current_context() && !self.is_updating_live() && self.can_be_replaced();
         let stale = stale_context || self.runs_on_old_account() || self.runtime.process.fingerprint != self.fingerprint;
         // Running subagents are spared until a prompt needs the new agent.
-        let spared =
-            || self.runtime.turn.is_none() && self.subagents.values().any(|it| it.status == SubagentStatus::Running);
+        let spared = || self.runtime.turn.is_none() && self.has_running_subagents();
         if stale && self.runtime.phase == Phase::Ready && self.is_between_turns() && !spared() {
             self.runtime.launch_wanted = true;
             self.record.snapshot.reopening = true;
             self.stop_agent();
         }
+    }
+
+    /// Stopping the agent would lose nothing, and the next prompt would bring it back.
+    pub(super) fn is_dispensable(&self) -> bool {
+        let Runtime { phase, turn, waiting, operations, context_update, host_calls, process, .. } = &self.runtime;
+        *phase == Phase::Ready
+            && turn.is_none()
+            && waiting.is_none()
+            && operations.is_empty()
+            && context_update.is_none()
+            && host_calls.is_empty()
+            && process.background.is_empty()
+            && self.is_between_turns()
+            && self.can_be_replaced()
+            && !self.has_running_subagents()
+    }
+
+    /// A new process would have the same conversation.
+    fn can_be_replaced(&self) -> bool {
+        self.record.snapshot.capabilities.resume || !self.record.conversation.saved
+    }
+
+    fn has_running_subagents(&self) -> bool {
+        self.subagents.values().any(|subagent| subagent.status == SubagentStatus::Running)
     }
 
     /// The agent works on nothing, and waits for nothing.

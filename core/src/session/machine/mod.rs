@@ -209,6 +209,11 @@ impl Machine {
         self.runtime.wish == Wish::Stop && !self.is_closed()
     }
 
+    /// No agent runs, and nothing will happen until somebody asks for it.
+    pub(crate) fn is_resting(&self) -> bool {
+        self.runtime.phase == Phase::Down && !self.is_closing() && self.next_wake().is_none()
+    }
+
     pub(crate) fn is_stored(&self) -> bool {
         self.committed.is_some()
     }

@@ -24,10 +24,12 @@ pub(super) enum Timer {
     Operation(OperationId),
     Answer(RequestId),
     Deadline(TaskId),
+    /// With the number of tasks so far, so that each one starts it anew.
+    Idle(u64),
 }
 
 impl Machine {
-    /// When [`Machine::advance`] is next due. An idle session has no such time.
+    /// When [`Machine::advance`] is next due.
     pub(crate) fn next_wake(&self) -> Option<u64> {
         self.timers.values().copied().min()
     }
@@ -67,6 +69,9 @@ impl Machine {
             wanted.extend(
                 self.requests.iter().map(|pending| (Timer::Answer(pending.request.id.clone()), after(deadline))),
             );
+        }
+        if let Some(idle) = limits.idle_stop.filter(|_| self.is_dispensable()) {
+            wanted.push((Timer::Idle(self.runtime.admitted), after(idle)));
         }
         let is_forced = |turn: &Turn| turn.end.is_some() || turn.stop.as_ref().is_some_and(|stop| stop.force);
         let waits_to_end = self.runtime.waiting.is_some() && self.is_task_ending();
@@ -115,6 +120,7 @@ impl Machine {
             }
             Timer::Answer(id) => self.expire(&id),
             Timer::Deadline(id) => drop(self.cancel(&id, "the task's deadline passed")),
+            Timer::Idle(_) => self.stop_agent(),
         }
     }
 }
