@@ -40,6 +40,11 @@ impl Simulated {
         self.journal.retain(|record| record.seq > seq);
     }
 
+    /// Loses that many of the last records, as a power cut may.
+    pub fn lose_newest(&mut self, count: usize) {
+        self.journal.truncate(self.journal.len().saturating_sub(count));
+    }
+
     /// What is left of the journal after `seq`.
     pub fn after(&self, seq: u64) -> impl Iterator<Item = &Record> {
         self.journal.iter().filter(move |record| record.seq > seq)

@@ -5,6 +5,8 @@
 
 mod accounts;
 mod actor;
+#[cfg(test)]
+mod bare;
 mod binding;
 mod command;
 mod credentials;

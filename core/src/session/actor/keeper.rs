@@ -7,7 +7,10 @@ use crate::{
     crash_point::crash_point,
     error::{Error, ErrorCode, Result},
     model::{Environment, now_ms},
-    session::link::{Link, Local},
+    session::{
+        link::{Link, Local},
+        machine::Outlet,
+    },
     state_dir::directory_name,
     store::blocking,
 };
@@ -57,7 +60,7 @@ impl Actor {
         if known.is_some() {
             let id = self.slot.id.clone();
             let effects = self.services.store.read(move |store| store.effects(&id, accepted)).await?;
-            self.send_effects(effects).await;
+            self.send(effects).await;
         }
         let mut seq = known.map_or(0, |known| known.seq);
         while let Some(link) = self.link.as_mut().filter(|_| seq < head) {

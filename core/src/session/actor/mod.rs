@@ -3,13 +3,13 @@
 mod errands;
 mod keeper;
 mod letters;
+mod outlet;
 
 use std::{
     sync::{Arc, Weak},
     time::Duration,
 };
 
-use secrecy::SecretString;
 use tokio::{task::JoinSet, time::Instant};
 
 use self::errands::Errands;
@@ -21,17 +21,15 @@ use super::{
     http, launch,
     link::Link,
     machine::{Machine, Need, Transaction},
-    records::Effect,
     services::Services,
     slot::{Letter, Mailbox, Replier, Slot, Status},
 };
 use crate::{
-    crash_point::crash_point,
     driver::{HttpRequest, HttpResponse, OperationId},
     error::{Error, Result},
     event::SessionState,
     model::{Environment, now_ms},
-    store::{Change, Commit, blocking},
+    store::{Change, blocking},
 };
 
 pub(super) struct Actor {
@@ -194,21 +192,12 @@ impl Actor {
     }
 
     async fn commit(&mut self) -> Result<()> {
-        let Transaction { mut changes, synced, urgent, events, revised, stopped, effects, http, replies, ack } =
-            self.machine.take()?;
-        changes.extend(self.receipt.take());
-        if !changes.is_empty() {
-            crash_point("before-commit");
-            self.services.store.commit(Commit { session: self.slot.id.clone(), changes, synced, urgent }).await?;
-            crash_point("after-commit");
-        }
+        let mut next = self.machine.take()?;
+        next.changes.extend(self.receipt.take());
+        next.commit(self).await?;
 
-        self.send_effects(effects).await;
+        let Transaction { events, revised, stopped, http, replies, .. } = next;
         self.run_errands();
-        if let (Some(link), Some(ack)) = (&mut self.link, ack.filter(|ack| *ack > self.acked)) {
-            link.ack(ack);
-            self.acked = ack;
-        }
         http.into_iter().for_each(|(launch, request)| self.send_http(launch, request));
         if let Some(batch) = events {
             self.slot.publish(batch);
@@ -229,24 +218,6 @@ impl Actor {
             }
         }
         Ok(())
-    }
-
-    async fn send_effects(&mut self, effects: Vec<Effect>) {
-        let Some(link) = &mut self.link else { return };
-        for mut effect in effects {
-            let mut secret = SecretString::default();
-            if let Some(wanted) = effect.account_secret().cloned() {
-                match launch::reveal(self.services.clone(), &self.machine, self.environment.as_ref(), wanted).await {
-                    Ok(revealed) => secret = revealed,
-                    Err(error) => {
-                        self.machine.secret_failed(effect.launch, error);
-                        effect = effect.defused();
-                    }
-                }
-            }
-            let (binding, environment) = (self.machine.binding(), self.environment.as_ref());
-            link.send(&launch::fill_in(effect, &self.services, &self.slot.id, binding, environment, &secret));
-        }
     }
 
     fn send_http(&mut self, launch: u64, request: HttpRequest) {

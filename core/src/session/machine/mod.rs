@@ -28,7 +28,7 @@ pub(crate) use self::{
     agent::{Need, Prepared},
     children::delivery_mark,
     context::ContextChange,
-    transaction::Transaction,
+    transaction::{Outlet, Transaction},
 };
 use self::{log::Log, timers::Timer};
 use super::{

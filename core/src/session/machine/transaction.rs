@@ -32,6 +32,29 @@ pub(crate) struct Transaction {
     pub(crate) ack: Option<u64>,
 }
 
+/// Where a transaction goes: to the store and the keeper, or to their stand-ins in the simulation.
+pub(crate) trait Outlet {
+    type Error;
+
+    async fn store(&mut self, changes: Vec<Change>, synced: bool, urgent: bool) -> Result<(), Self::Error>;
+    async fn send(&mut self, effects: Vec<Effect>);
+    fn ack(&mut self, seq: u64);
+}
+
+impl Transaction {
+    /// The order that the promise rests on. What is left in `self` may be published afterwards.
+    pub(crate) async fn commit<O: Outlet>(&mut self, outlet: &mut O) -> Result<(), O::Error> {
+        if !self.changes.is_empty() {
+            outlet.store(std::mem::take(&mut self.changes), self.synced, self.urgent).await?;
+        }
+        outlet.send(std::mem::take(&mut self.effects)).await;
+        if let Some(seq) = self.ack {
+            outlet.ack(seq);
+        }
+        Ok(())
+    }
+}
+
 impl Machine {
     pub(crate) fn take(&mut self) -> Result<Transaction> {
         self.refresh_snapshot();

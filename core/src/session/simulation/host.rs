@@ -1,22 +1,20 @@
-//! Does for the machine what the actor does, one step at a time. The actor's own order is held by the
-//! tests that kill real hosts at its crash points.
+//! Does for the machine what the actor does, one step at a time, and commits through the same code.
 
 use std::{collections::VecDeque, time::Duration};
 
-use serde_json::json;
+use futures_util::FutureExt;
 use supermux_keeper as keeper;
 
 use super::{Keeper, World};
 use crate::{
-    Agent, Error, Limits,
-    driver::{AgentContext, Launch},
+    Agent, Limits,
     drivers::Acp,
     session::{
-        Command, Outcome,
+        Command, Outcome, bare,
         binding::Binding,
         load::load,
-        machine::{Machine, Need, Prepared},
-        records::{Action, Effect, Start},
+        machine::{Machine, Need, Outlet},
+        records::{Action, Effect},
     },
     store::{Change, Commit, to_json},
 };
@@ -42,17 +40,7 @@ impl Host {
         let binding = Binding { agent: Agent::new("acp", Acp::default()), ..Binding::absent("acp") };
         let machine = match load(&world.store.reader(), &world.id).unwrap() {
             Some(stored) => Machine::load(stored, binding, Limits::default(), world.now),
-            None => {
-                let snapshot = json!({
-                    "sessionId": world.id, "agent": "acp", "state": "closed", "cwd": "/", "protocol": "acp",
-                    "capabilities": binding.agent.capabilities(), "createdAt": 0, "updatedAt": 0, "revision": 0, "seq": 0,
-                });
-                let record = json!({
-                    "snapshot": snapshot, "conversation": {},
-                    "allowStateInCwd": false, "unlisted": false, "authOnly": false, "adopted": false,
-                });
-                Machine::create(serde_json::from_value(record).unwrap(), binding, Limits::default(), world.now)
-            }
+            None => bare::create(&world.id, binding, world.now),
         };
         Self { machine, link: None, socket: VecDeque::new(), receipt: None }
     }
@@ -65,10 +53,11 @@ impl Host {
 
     pub(super) fn attach(&mut self, world: &mut World) -> Result<(), Crash> {
         (self.link, self.socket) = Default::default();
-        let position = self.machine.position();
-        if let Some(Keeper { instance, alive, inner }) = &world.keeper {
+        let (position, mut whole) = (self.machine.position(), false);
+        if let Some(Keeper { instance, alive, same_boot, inner }) = &world.keeper {
             let known = position.filter(|known| known.instance == *instance);
             let (alive, (head, accepted)) = (*alive, inner.welcome());
+            whole = known.is_some() && *same_boot;
             if alive || known.is_some() {
                 self.machine.keeper_attached(*instance, Some(1), world.now);
                 self.link = Some(known.map_or(0, |known| known.seq));
@@ -80,7 +69,10 @@ impl Host {
                     .extend(world.store.reader().effects(&world.id, after).unwrap().into_iter().map(Message::Effect));
             }
             while self.link.is_some_and(|seq| seq < head) {
-                assert!(self.apply_some(world), "the journal no longer has what the store lacks");
+                if !self.apply_some(world) {
+                    assert!(!whole, "the journal no longer has what the store lacks");
+                    break;
+                }
                 self.commit(world)?;
             }
             if alive {
@@ -89,7 +81,7 @@ impl Host {
             }
         }
         if position.is_some() {
-            self.machine.keeper_gone(self.link.is_some(), world.now);
+            self.machine.keeper_gone(whole, world.now);
         }
         self.link = None;
         self.commit(world)?;
@@ -164,52 +156,28 @@ impl Host {
                 Some(Need::Keeper) => {
                     assert!(!world.keeper.as_ref().is_some_and(|keeper| keeper.alive), "a second keeper is started");
                     world.keepers_started += 1;
-                    world.keeper =
-                        Some(Keeper { instance: world.keepers_started, alive: true, inner: Default::default() });
+                    world.keeper = Some(Keeper {
+                        instance: world.keepers_started,
+                        alive: true,
+                        same_boot: true,
+                        inner: Default::default(),
+                    });
                     world.may_crash()?;
                     self.machine.keeper_attached(world.keepers_started, Some(1), world.now);
                     (self.link, self.socket) = (Some(0), VecDeque::new());
                 }
-                Some(Need::Launch) => self.machine.launch(self.prepare(), world.now),
+                Some(Need::Launch) => self.machine.launch(bare::prepare(&self.machine, None), world.now),
                 Some(Need::Registry) => self.machine.follow_verdict(Default::default(), world.now),
                 Some(other) => panic!("this session has no need of {other:?}"),
             }
         }
     }
 
-    fn prepare(&self) -> Prepared {
-        let mut conversation = self.machine.record().conversation.clone();
-        let mut launch = Launch {
-            setup: self.machine.setup(),
-            context: &AgentContext::default(),
-            conversation: &mut conversation,
-            command: &[],
-            sign_in: None,
-            environment: &[],
-            directory: &|| Err(Error::unsupported("have files")),
-            args: Vec::new(),
-            variables: Vec::new(),
-        };
-        let driver = self.machine.binding().agent.driver.clone().prepare(&mut launch).unwrap();
-        let start = Start { command: Vec::new(), cwd: "/".into(), variables: Default::default() };
-        Prepared { driver, conversation, start, dropped: Vec::new(), renew_at: None }
-    }
-
     fn commit(&mut self, world: &mut World) -> Result<(), Crash> {
         let mut next = self.machine.take().unwrap();
         next.changes.extend(self.receipt.take());
-        assert!(next.synced || next.effects.is_empty(), "a power cut could forget an effect that was sent");
-        world.may_crash()?;
-        world.store.commit(&Commit {
-            session: world.id.clone(),
-            changes: next.changes,
-            synced: next.synced,
-            urgent: false,
-        });
-        world.may_crash()?;
-        self.socket.extend(next.effects.into_iter().map(Message::Effect));
-        world.may_crash()?;
-        self.socket.extend(next.ack.map(Message::Ack));
+        let mut wires = Wires { world, socket: &mut self.socket };
+        next.commit(&mut wires).now_or_never().expect("nothing here waits")?;
         world.may_crash()?;
         for batch in next.events.iter() {
             for (seq, (line, _)) in (batch.first_seq..).zip(batch.after(0)) {
@@ -217,5 +185,30 @@ impl Host {
             }
         }
         world.may_crash()
+    }
+}
+
+struct Wires<'a> {
+    world: &'a mut World,
+    socket: &'a mut VecDeque<Message>,
+}
+
+impl Outlet for Wires<'_> {
+    type Error = Crash;
+
+    async fn store(&mut self, changes: Vec<Change>, synced: bool, urgent: bool) -> Result<(), Crash> {
+        self.world.may_crash()?;
+        let commit = Commit { session: self.world.id.clone(), changes, synced, urgent };
+        self.world.store.commit(&commit);
+        self.world.commits.push(commit);
+        self.world.may_crash()
+    }
+
+    async fn send(&mut self, effects: Vec<Effect>) {
+        self.socket.extend(effects.into_iter().map(Message::Effect));
+    }
+
+    fn ack(&mut self, seq: u64) {
+        self.socket.push_back(Message::Ack(seq));
     }
 }

@@ -1,5 +1,6 @@
 //! The session's machine, the ACP driver, the store's SQL and the keeper's machine, run by one seeded
 //! schedule in virtual time. The host dies between any two steps, and in the middle of a commit's.
+//! In some schedules agents and keepers die too, the power fails, and the client stops its own work.
 //!
 //! `SIMULATION_SEEDS=FIRST..END` chooses the schedules.
 
@@ -9,6 +10,7 @@ mod verdict;
 
 use std::{collections::BTreeMap, panic::catch_unwind};
 
+use serde::de::IgnoredAny;
 use supermux_keeper::{Exit, Simulated};
 
 use self::{
@@ -16,7 +18,10 @@ use self::{
     host::{Crash, Host},
 };
 use super::{Command, Outcome, RequestRecord, TaskRecord};
-use crate::{SendOptions, SessionId, TaskId, store::Memory};
+use crate::{
+    Queued, SendOptions, SessionId, TaskId,
+    store::{Commit, Memory},
+};
 
 const PROMPTS: usize = 4;
 /// Faults come during this many steps. After them all work must end.
@@ -55,6 +60,7 @@ impl Dice {
 struct Keeper {
     instance: u64,
     alive: bool,
+    same_boot: bool,
     inner: Simulated,
 }
 
@@ -64,6 +70,8 @@ struct World {
     now: u64,
     id: SessionId,
     store: Memory,
+    /// All that `store` was made of.
+    commits: Vec<Commit>,
     keeper: Option<Keeper>,
     keepers_started: u64,
     agent: Option<Agent>,
@@ -71,7 +79,7 @@ struct World {
 
     /// The odds against the host's death at each point. `None` once the storm is over.
     crash_odds: Option<usize>,
-    /// In this schedule agents and keepers die too, and tasks are cancelled.
+    /// In this schedule more goes wrong than the host.
     rough: bool,
     crashes: usize,
 
@@ -92,6 +100,7 @@ impl World {
             now: 1,
             id,
             store,
+            commits: Vec::new(),
             keeper,
             keepers_started: 0,
             agent,
@@ -113,6 +122,10 @@ impl World {
             self.now += 1;
             if step % 16 == 0 && self.is_done() {
                 break;
+            }
+            if self.mishap(900) {
+                host = None;
+                self.cut_power();
             }
             self.step_beyond_the_host();
             if self.step_host(&mut host).is_err() {
@@ -138,6 +151,20 @@ impl World {
 
     fn mishap(&mut self, odds: usize) -> bool {
         self.rough && self.crash_odds.is_some() && self.dice.one_in(odds)
+    }
+
+    /// The store and the journal each lose some of what was not synced.
+    fn cut_power(&mut self) {
+        let unsynced = self.commits.iter().rev().take_while(|commit| !commit.synced).count();
+        self.commits.truncate(self.commits.len() - self.dice.below(unsynced + 1));
+        self.store = Memory::new();
+        self.commits.iter().for_each(|commit| self.store.commit(commit));
+        let newest = self.store.reader().session::<IgnoredAny>(&self.id).unwrap().map_or(0, |(_, seq)| seq);
+        self.published.retain(|seq, _| *seq <= newest);
+        if let Some(keeper) = &mut self.keeper {
+            (keeper.alive, keeper.same_boot) = (false, false);
+            keeper.inner.lose_newest(self.dice.below(6));
+        }
     }
 
     fn step_beyond_the_host(&mut self) {
@@ -177,13 +204,20 @@ impl World {
             host.command(self, Command::Respond(request.id.clone(), request.allow_once().unwrap()), None)?;
         } else if self.accepted.len() < PROMPTS && self.dice.one_in(3) {
             let number = self.accepted.len().to_string();
-            let send = Command::Send(number.as_str().into(), SendOptions { resume: true, ..SendOptions::default() });
+            let (close, deadline_ms) = (self.mishap(12), self.mishap(8).then(|| 1 + self.dice.below(300) as u64));
+            let options = SendOptions { resume: true, close, deadline_ms, ..SendOptions::default() };
+            let send = Command::Send(number.as_str().into(), options);
             if let Some(Outcome::Admitted(receipt)) = host.command(self, send, Some(&number))? {
                 self.accepted.push(receipt.task_id);
             }
         } else if !self.accepted.is_empty() && self.mishap(30) {
             let task = self.accepted[self.dice.below(self.accepted.len())].clone();
-            host.command(self, Command::Cancel(task), None)?;
+            let stop = match self.dice.below(5) {
+                0 => Command::Interrupt(Queued::Keep),
+                1 => Command::ShutDown,
+                _ => Command::Cancel(task),
+            };
+            host.command(self, stop, None)?;
         } else if !self.accepted.is_empty() {
             host.command(self, Command::ReleaseQueue, None)?;
         }

@@ -44,7 +44,10 @@ pub(super) fn check(world: &World) {
             );
         } else {
             let code = task.error.as_ref().unwrap().code;
-            assert!(world.rough && matches!(code, ErrorCode::AgentLost | ErrorCode::Cancelled), "{task:?}");
+            assert!(
+                world.rough && [ErrorCode::AgentLost, ErrorCode::Cancelled, ErrorCode::Interrupted].contains(&code),
+                "{task:?}"
+            );
         }
     }
 }
