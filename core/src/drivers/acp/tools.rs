@@ -145,7 +145,7 @@ impl Client<'_, '_> {
         if !has_ended {
             (call.output, call.exit_code) = (None, None);
         }
-        let told = wire::digest((&call.title, call.input.as_ref().map(Value::to_string), call.status as u8));
+        let told = wire::digest(crate::store::to_json(&(&call.title, &call.input, call.status)));
         let has_news = call.title.is_some() || call.input.is_some() || call.status != open.status || open.told == 0;
         open.status = call.status;
         if has_news && std::mem::replace(&mut open.told, told) != told {

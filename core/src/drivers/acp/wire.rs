@@ -1,12 +1,10 @@
 //! The shapes that all frames share.
 
-use std::{
-    borrow::Cow,
-    hash::{DefaultHasher, Hash, Hasher},
-};
+use std::borrow::Cow;
 
 use serde::Deserialize;
 use serde_json::Value;
+use sha2::{Digest, Sha256};
 
 /// The `result` of a reply, or its `error`.
 pub(super) type Outcome<'a> = Result<&'a Value, &'a Value>;
@@ -80,9 +78,7 @@ impl<'a> Chunk<'a> {
     }
 }
 
-/// Lets the state recognise a text without holding it.
-pub(super) fn digest(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+/// Lets the state recognise a text without holding it. It is stored, so every build must agree on it.
+pub(super) fn digest(text: impl AsRef<[u8]>) -> u64 {
+    Sha256::digest(text)[..8].iter().fold(0, |digest, byte| digest << 8 | u64::from(*byte))
 }

@@ -43,7 +43,7 @@ impl Quirks {
             }
             self.spawns.push(Spawn {
                 call: call.call_id.clone(),
-                description: wire::digest(input["description"].as_str()),
+                description: wire::digest(input["description"].as_str().unwrap_or_default()),
                 prompt: input["prompt"].string().filter(|prompt| prompt.len() <= MAX_PROMPT_BYTES),
                 background: update["_meta"]["subagentBackground"] != false,
             });
@@ -57,7 +57,7 @@ impl Quirks {
         let session = update["child_session_id"].name().unwrap_or(id);
         let mut run = Run { id: id.to_owned(), session: Some(session.to_owned()), ..Run::default() };
         let mut start = subagents::starting(update, &update["subagent_type"], Messaging::Direct);
-        let description = wire::digest(update["description"].as_str());
+        let description = wire::digest(update["description"].as_str().unwrap_or_default());
         if let Some(spawn) = self.spawns.extract_if(.., |spawn| spawn.description == description).next() {
             (run.call, start.prompt, start.facts.background) = (Some(spawn.call), spawn.prompt, Some(spawn.background));
         }
