@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 
+const MAX_BLOCKS: usize = 1024;
+const MAX_TYPE_BYTES: usize = 255;
+
 /// Text and images for one turn. A string converts into one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -82,6 +85,9 @@ impl Prompt {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
+        if self.blocks.len() > MAX_BLOCKS {
+            return Err(Error::invalid_input("the prompt is over the limit of 1,024 parts"));
+        }
         if self.texts().map(str::len).sum::<usize>() > Self::MAX_TEXT_BYTES {
             return Err(Error::invalid_input("the prompt's text is over the limit of 1 MiB"));
         }
@@ -92,8 +98,11 @@ impl Prompt {
             return Err(Error::invalid_input("the prompt is empty"));
         }
         for (mime_type, data) in self.images() {
-            if !mime_type.starts_with("image/") || data.is_empty() || BASE64_STANDARD.decode(data).is_err() {
-                return Err(Error::invalid_input("an image needs an `image/…` type and data in base64"));
+            let is_image = mime_type.starts_with("image/") && mime_type.len() <= MAX_TYPE_BYTES;
+            if !is_image || data.is_empty() || BASE64_STANDARD.decode(data).is_err() {
+                return Err(Error::invalid_input(
+                    "an image needs an `image/…` type of at most 255 bytes, and data in base64",
+                ));
             }
         }
         Ok(())

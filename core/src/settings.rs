@@ -53,7 +53,7 @@ impl Configuration {
 /// A name that may travel in argv, where a leading dash would be read as a flag.
 pub(crate) fn check_name(what: &str, name: &str) -> Result<()> {
     if name.trim().is_empty() || name.len() > 512 || name.starts_with('-') || name.contains(char::is_control) {
-        return Err(Error::invalid_input(format!("the {what} must be a name on one line")));
+        return Err(Error::invalid_input(format!("the {what} must be a name on one line, of at most 512 bytes")));
     }
     Ok(())
 }

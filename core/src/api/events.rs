@@ -1,6 +1,6 @@
 //! Pages of events. They are spliced from the stored lines, and never parsed here.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{json, value::RawValue};
@@ -94,6 +94,9 @@ pub(crate) struct AllEventsPage {
     pub(crate) events: Box<RawValue>,
     /// The `after` of the next call.
     pub(crate) cursor: u64,
+    /// Only without `after`: each session's newest `seq`. Where a later one skips, retention dropped events.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) newest: BTreeMap<SessionId, u64>,
 }
 
 impl Method for AllEvents {
@@ -103,15 +106,16 @@ impl Method for AllEvents {
     async fn run(self, engine: &Arc<Engine>) -> Result<AllEventsPage> {
         let (services, mut events) = (&engine.services, Splice::default());
         let Some(after) = self.after else {
-            let cursor = services.store.read(|store| store.newest_key("events")).await?;
-            return Ok(AllEventsPage { events: events.finish()?, cursor });
+            let (cursor, newest) =
+                services.store.read(|store| Ok((store.newest_key("events")?, store.newest_seqs()?))).await?;
+            return Ok(AllEventsPage { events: events.finish()?, cursor, newest: newest.into_iter().collect() });
         };
         let mut commits = services.any_events.subscribe();
         loop {
             let was_closed = *services.life.borrow() == Life::Closed;
             if let (batches, Some(cursor)) = services.store.read(move |store| store.all_events(after)).await? {
                 batches.iter().for_each(|batch| events.add(batch, 0, None));
-                return Ok(AllEventsPage { events: events.finish()?, cursor });
+                return Ok(AllEventsPage { events: events.finish()?, cursor, newest: BTreeMap::new() });
             }
             if was_closed {
                 return Err(store::closed());

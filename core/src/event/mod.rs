@@ -55,6 +55,16 @@ pub struct Event {
     pub native: Option<Native>,
 }
 
+impl Event {
+    /// What stands for the events between `seen` and this one, if there are any.
+    pub(crate) fn gap_since(&self, seen: u64) -> Option<Self> {
+        let seq = self.seq.checked_sub(1).filter(|missing| *missing > seen)?;
+        let (session_id, agent, body) = (self.session_id.clone(), self.agent.clone(), Body::Gap { from: seen + 1 });
+        let (turn_id, task_id, subagent_id, replay, native) = Default::default();
+        Some(Self { session_id, agent, seq, ts: self.ts, turn_id, task_id, subagent_id, replay, body, native })
+    }
+}
+
 /// An agent's own frame.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]

@@ -88,10 +88,15 @@ impl Api {
     /// The events of every session from now on, in the order of their commits. To go on after a
     /// restart, [follow](Session::follow) each session from its last `seq`.
     pub async fn subscribe(&self) -> Result<Subscription<Event>> {
-        let start = self.call(AllEvents { after: None }).await?.cursor;
-        Ok(Subscription::paged(self, start, |api, after| async move {
+        let start = self.call(AllEvents { after: None }).await?;
+        Ok(Subscription::paged(self, (start.cursor, start.newest), |api, (after, mut newest)| async move {
             let page = api.call(AllEvents { after: Some(after) }).await?;
-            Ok((decode(&page.events)?, Some(page.cursor)))
+            let with_gap = |event: Event| {
+                let seen = newest.insert(event.session_id.clone(), event.seq).unwrap_or(0);
+                event.gap_since(seen).into_iter().chain([event])
+            };
+            let events = decode::<Vec<Event>>(&page.events)?.into_iter().flat_map(with_gap).collect();
+            Ok((events, Some((page.cursor, newest))))
         }))
     }
 

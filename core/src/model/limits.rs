@@ -15,7 +15,7 @@ pub struct Limits {
     /// One line from the agent. 64 MiB.
     pub max_frame_bytes: usize,
     /// Output that a keeper holds for an absent host before it stops reading the agent. It must
-    /// exceed `max_frame_bytes`. 1 GiB.
+    /// exceed `max_frame_bytes` by 64 KiB. 1 GiB.
     pub journal_max_bytes: u64,
     /// Stored events; past it the oldest are dropped. 1 GiB.
     pub max_event_bytes: u64,
@@ -52,11 +52,13 @@ impl Default for Limits {
 
 impl Limits {
     pub(crate) fn check(&self) -> Result<()> {
+        // An unfinished line stays in the journal, with the rest of the record in which it begins.
+        let least_journal = (self.max_frame_bytes as u64).saturating_add(64 << 10);
         let rules = [
             (self.max_pending > 0, "max_pending must be positive"),
             (self.outstanding_activity > 0, "outstanding_activity must be positive"),
             (self.max_frame_bytes > 0, "max_frame_bytes must be positive"),
-            (self.journal_max_bytes > self.max_frame_bytes as u64, "journal_max_bytes must exceed max_frame_bytes"),
+            (self.journal_max_bytes >= least_journal, "journal_max_bytes must exceed max_frame_bytes by 64 KiB"),
             (self.max_event_bytes > 0, "max_event_bytes must be positive"),
             (!self.interrupt_timeout.is_zero(), "interrupt_timeout must be positive"),
             (!self.request_timeout.is_zero(), "request_timeout must be positive"),

@@ -62,6 +62,12 @@ impl Reader<'_> {
         self.rows(sql, [], |row| Ok((row.get::<_, String>(0)?.parse()?, row.get(1)?)))
     }
 
+    /// The newest `seq` of each session that is listed.
+    pub(crate) fn newest_seqs(&self) -> Result<Vec<(SessionId, u64)>> {
+        let sql = "SELECT id, seq FROM sessions JOIN runtimes ON session = id WHERE listed";
+        self.rows(sql, [], |row| Ok((row.get::<_, String>(0)?.parse()?, row.get(1)?)))
+    }
+
     /// The highest key that `table` has ever given out.
     pub(crate) fn newest_key(&self, table: &str) -> Result<u64> {
         let sql = "SELECT seq FROM sqlite_sequence WHERE name = ?";

@@ -17,6 +17,8 @@ const RESERVE: &str = "reserve";
 const RESERVE_BYTES: usize = 1 << 20;
 const RESERVE_RETRY: Duration = Duration::from_secs(10);
 const GROUP: usize = 256;
+/// Fewer freed pages than this are left to the next checkpoint.
+const WORTH_GIVING_BACK: u64 = 128;
 
 type Done = oneshot::Sender<Result<()>>;
 
@@ -30,13 +32,17 @@ pub(super) struct Writer {
     directory: PrivateDir,
     max_event_bytes: u64,
     synced: Option<bool>,
+    /// The most pages that the database has had since its file was last cut.
+    peak_pages: u64,
     /// When the reserve was given up, or could not be made.
     reserve_missing: Option<Instant>,
 }
 
 impl Writer {
     pub(super) fn new(connection: Connection, directory: PrivateDir, max_event_bytes: u64) -> Self {
-        let mut writer = Self { connection, directory, max_event_bytes, synced: None, reserve_missing: None };
+        let mut writer =
+            Self { connection, directory, max_event_bytes, synced: None, peak_pages: 0, reserve_missing: None };
+        writer.give_back_space();
         if !writer.directory.path().join(RESERVE).exists() {
             writer.make_reserve();
         }
@@ -98,7 +104,20 @@ impl Writer {
         }
         let transaction = self.connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         commits.iter().try_for_each(|commit| commit.apply(&transaction, self.max_event_bytes))?;
-        Ok(transaction.commit()?)
+        transaction.commit()?;
+        self.give_back_space();
+        Ok(())
+    }
+
+    /// The files shrink only at a checkpoint, and deleting writes too little to bring one about.
+    fn give_back_space(&mut self) {
+        let counted = self.connection.prepare_cached("PRAGMA page_count");
+        let Ok(pages) = counted.and_then(|mut count| count.query_row([], |row| row.get(0))) else { return };
+        self.peak_pages = self.peak_pages.max(pages);
+        if self.peak_pages - pages >= WORTH_GIVING_BACK {
+            let _ = self.connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+            self.peak_pages = pages;
+        }
     }
 
     fn make_reserve(&mut self) {

@@ -162,3 +162,14 @@ async fn a_failed_start_is_recorded_and_the_keeper_carries_on() {
     host.start("exit 7").await;
     assert_eq!(host.until_end().await, Entry::Exited(Exit::Code(7)));
 }
+
+#[tokio::test]
+async fn an_effect_of_a_gibibyte_is_refused_by_the_client() {
+    let rig = Rig::new();
+    let mut host = rig.run("cat").await;
+    host.queue(Action::Write(vec![0; 1 << 30].into()));
+    assert!(matches!(host.link.flush().await, Err(supermux_keeper::Error::TooLarge)));
+    let mut next = rig.attach(None).await;
+    next.write("small\n").await;
+    next.until_stdout("small\n").await;
+}

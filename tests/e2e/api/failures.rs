@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use supermux_core::{ErrorCode::*, PageRequest, PauseReason, SessionFilter, event::SessionState};
+use supermux_core::{CloseMode, ErrorCode::*, PageRequest, PauseReason, SessionFilter, event::SessionState};
 
 use super::{puppet::quirk, rig::*};
 
@@ -15,6 +15,7 @@ embedded_and_connected![
     an_unanswered_operation_times_out,
     a_panic_in_a_driver_fails_only_its_session,
 ];
+once![an_agent_that_never_answers_its_handshake_or_a_load_is_ended, a_keeper_that_always_dies_is_given_up];
 
 async fn a_failed_start_leaves_nothing(rig: &mut Rig) {
     let faulty = |name, fault| fake(name).variable("FAKE_AGENT_FAULT", fault);
@@ -29,6 +30,39 @@ async fn a_failed_start_leaves_nothing(rig: &mut Rig) {
     rig.reopen_with(|core| core.keeper_program("/bin/false")).await;
     assert_eq!(code(rig.create_with("puppet", |_| {}).await), KeeperFailed);
     assert_eq!(all(rig.sessions().list(SessionFilter::default())).await, []);
+}
+
+async fn an_agent_that_never_answers_its_handshake_or_a_load_is_ended(rig: &mut Rig) {
+    for name in FAKES {
+        let session = rig.create(name).await;
+        ask(&session, "walnut").await;
+        session.close(CloseMode::Shutdown).await.unwrap();
+        let faulty = |fault| {
+            let brief = fake(name).setup_timeout(Duration::from_millis(500)).shutdown_step(Duration::from_millis(50));
+            brief.variable("FAKE_AGENT_FAULT", fault)
+        };
+        rig.reopen_with(|core| core.agent(faulty("silent"))).await;
+        let starting = rig.create_with(name, |_| {}).await.unwrap_err();
+        rig.reopen_with(|core| core.agent(faulty("silent-load"))).await;
+        let loading = rig.session(&session).await.resume(rig.resume_options()).await.unwrap_err();
+        for (error, doing) in [(starting, "starting"), (loading, "loading")] {
+            assert!(error.code == SetupTimeout && error.message.contains(doing), "{name}: {error}");
+        }
+        assert_eq!(rig.sandbox.processes(), []);
+
+        rig.reopen().await;
+        let session = rig.session(&session).await;
+        session.resume(rig.resume_options()).await.unwrap();
+        assert_eq!(ask(&session, "[[seen walnut]]").await, "seen");
+        session.close(CloseMode::Shutdown).await.unwrap();
+    }
+}
+
+async fn a_keeper_that_always_dies_is_given_up(rig: &mut Rig) {
+    let script = "echo launched >> launches; kill -9 $PPID";
+    let new = with(rig.new_session("acp"), |new| new.command = Some(["sh", "-c", script].map(String::from).into()));
+    assert_eq!(code(rig.sessions().create(new).await), AgentLost);
+    assert_eq!(rig.sandbox.read("launches").unwrap().lines().count(), 3);
 }
 
 async fn a_paused_session_is_resumed_after_a_failed_start(rig: &mut Rig) {

@@ -15,6 +15,8 @@ use super::rig::*;
 once![
     a_bad_greeting_gets_its_code,
     a_bad_request_gets_its_code,
+    a_connection_has_only_so_many_open_calls,
+    a_hello_that_is_late_or_long_ends_its_connection,
     a_client_trusts_no_bad_endpoint,
     a_client_goes_on_with_the_next_host,
     a_client_starts_nothing_for_an_embedder,
@@ -87,6 +89,23 @@ async fn a_bad_request_gets_its_code(rig: &mut Rig) {
         assert_eq!(raw.exchange(call("sessions.list", Value::Null)).await["result"]["items"][0]["agent"], "linked");
         assert_eq!(raw.refusal(fatal).await, json!(InvalidInput));
         assert_eq!(ask(&session, "say served; end").await, "served");
+    }
+}
+
+async fn a_connection_has_only_so_many_open_calls(rig: &mut Rig) {
+    let mut raw = Raw::connect(rig).await;
+    raw.exchange(hello(&endpoint(rig)["token"], 1)).await;
+    let waiting = |id| json!({"jsonrpc": "2.0", "id": id, "method": "events.all", "params": {"after": 0}}).to_string();
+    let refusal = raw.exchange((1..=4097).map(waiting).collect::<Vec<_>>().join("\n")).await;
+    assert_eq!((&refusal["id"], &refusal["error"]["data"]["code"]), (&json!(4097), &json!(QueueFull)));
+}
+
+async fn a_hello_that_is_late_or_long_ends_its_connection(rig: &mut Rig) {
+    let bridge = async || Raw(BufReader::new(UnixStream::connect(rig.sandbox.state().join("mcp.sock")).await.unwrap()));
+    let mut long = bridge().await;
+    long.0.write_all(format!("{}\n", "x".repeat(4097)).as_bytes()).await.unwrap();
+    for mut raw in [long, bridge().await, Raw::connect(rig).await] {
+        assert_eq!(raw.0.read_line(&mut String::new()).await.unwrap_or(0), 0);
     }
 }
 

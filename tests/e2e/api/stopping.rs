@@ -36,18 +36,20 @@ async fn an_interrupt_keeps_or_discards_the_queue(rig: &mut Rig) {
 
 async fn a_cancel_replaces_an_agent_that_ignored_an_interrupt(rig: &mut Rig) {
     rig.limit(|limits| limits.interrupt_timeout = Duration::from_millis(50)).await;
-    let session = rig.create("codex").await;
-    ask(&session, "walnut").await;
-    let (stuck, _gate) = rig.hold(&session, "[[ignore-cancel]] {gate}").await;
-    let pid = snapshot(&session).await.agent_pid.unwrap();
-    assert_eq!(session.interrupt(Queued::Keep).await.unwrap(), Interruption::Unconfirmed);
-    assert!(stuck.snapshot().await.unwrap().summary.stop_unconfirmed);
-    let next = session.submit("[[seen walnut]]", SendOptions::default()).await.unwrap();
-    assert_eq!(next.receipt.blocked_by_task_id.as_ref(), Some(stuck.id()));
+    for agent in FAKES {
+        let session = rig.create(agent).await;
+        ask(&session, "walnut").await;
+        let (stuck, _gate) = rig.hold(&session, "[[ignore-cancel]] {gate}").await;
+        let pid = snapshot(&session).await.agent_pid.unwrap();
+        assert_eq!(session.interrupt(Queued::Keep).await.unwrap(), Interruption::Unconfirmed);
+        assert!(stuck.snapshot().await.unwrap().summary.stop_unconfirmed);
+        let next = session.submit("[[seen walnut]]", SendOptions::default()).await.unwrap();
+        assert_eq!(next.receipt.blocked_by_task_id.as_ref(), Some(stuck.id()));
 
-    assert_eq!(stuck.cancel().await.unwrap().summary.state, TaskState::Cancelled);
-    assert!(!alive(pid));
-    assert_eq!(next.task.result().await.unwrap(), "seen");
+        assert_eq!(stuck.cancel().await.unwrap().summary.state, TaskState::Cancelled);
+        assert!(!alive(pid));
+        assert_eq!(next.task.result().await.unwrap(), "seen");
+    }
 }
 
 async fn a_deadline_cancels_a_task_wherever_it_is(rig: &mut Rig) {

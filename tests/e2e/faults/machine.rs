@@ -1,10 +1,39 @@
 //! What happens around an agent.
 
-use supermux_tests::{Sandbox, TestAgent, alive, binary, kill, team::kill_coordinator, wait_until};
+use std::fs;
 
-use super::{ask, open, pid_of, send, text};
+use supermux_tests::{
+    Sandbox, TestAgent, alive, binary, kill,
+    team::{events_of, kill_coordinator},
+    wait_until,
+};
+
+use super::{ask, journal, on_each, open, pid_of, send, text};
 
 const AGENT: TestAgent = TestAgent::FakeAcp;
+
+#[test]
+fn a_request_that_is_raised_with_no_host_waits_under_one_id() {
+    on_each(|sandbox, _| {
+        let gate = sandbox.gate("alone");
+        let task = send_detached(sandbox, &format!("{gate} [[escalate echo ran >> runs]]"));
+        sandbox.wait_for_agent_event("gate");
+        kill_coordinator(sandbox);
+        gate.open();
+        let asks = |file| {
+            let bytes = String::from_utf8_lossy(&fs::read(file).unwrap()).into_owned();
+            ["can_use_tool", "requestApproval", "request_permission"].iter().any(|word| bytes.contains(word))
+        };
+        wait_until("the request is in the journal", || journal(sandbox).into_iter().any(asks));
+
+        let request = sandbox.supermux(["wait", &task, "--json"]).run().exits(5).line("request");
+        kill_coordinator(sandbox);
+        assert_eq!(sandbox.supermux(["requests", "--json"]).run().success().line("request"), request);
+        sandbox.supermux(["respond", text(&request["id"]), "--allow"]).run().success();
+        sandbox.supermux(["wait", &task]).run().success();
+        assert_eq!((sandbox.read("runs").unwrap(), sandbox.agent_events("answer").len()), ("ran\n".into(), 1));
+    });
+}
 
 #[test]
 fn no_child_is_left_even_if_the_keeper_was_killed_first() {
@@ -47,6 +76,78 @@ fn a_reboot_needs_no_help_and_no_stranger_is_signalled() {
     assert_eq!(ask(&sandbox, "[[seen hello]]"), "seen");
     sandbox.supermux(["close", "--shutdown"]).run().success();
     assert!(alive(stranger.pid()));
+}
+
+#[test]
+fn a_power_cut_that_spoils_the_journal_repeats_no_prompt() {
+    let spoilings: [fn(Vec<u8>) -> Vec<u8>; 3] =
+        [|_| Vec::new(), |bytes| vec![0; bytes.len()], |bytes| bytes[..bytes.len() / 2].to_vec()];
+    for spoil in spoilings {
+        let sandbox = Sandbox::new();
+        open(&sandbox, AGENT, "s");
+        let cut = send_detached(&sandbox, &sandbox.gate("never").to_string());
+        let queued = send_detached(&sandbox, "[[seen hello]]");
+        sandbox.wait_for_agent_event("gate");
+        let keeper = pid_of(&sandbox, "keeperPid");
+        kill_coordinator(&sandbox);
+        kill(keeper);
+        // The boot's id is among these.
+        journal(&sandbox).iter().for_each(|file| fs::write(file, spoil(fs::read(file).unwrap())).unwrap());
+
+        assert_eq!(
+            sandbox.supermux(["wait", &cut, "--json"]).run().exits(1).line("result")["error"]["code"],
+            "agent_lost"
+        );
+        sandbox.supermux(["resume", "s"]).run().success();
+        sandbox.supermux(["cancel", &cut]).run();
+        assert_eq!(sandbox.supermux(["wait", &queued]).run().success().stdout, "seen\n");
+        assert_eq!(sandbox.agent_events("prompt").len(), 3);
+    }
+}
+
+#[test]
+fn a_store_that_is_older_than_its_journal_fails_the_turn_and_says_why() {
+    let sandbox = Sandbox::new();
+    open(&sandbox, AGENT, "s");
+    let gate = sandbox.gate("copied");
+    let task = send_detached(&sandbox, &format!("{gate} [[big 3]]"));
+    sandbox.wait_for_agent_event("gate");
+    let copy = |from: &str, to: &str| {
+        sandbox.supermux(["coordinator", "stop"]).run().success();
+        let script = format!("mkdir -p ../copy && rm -f {to}/store.db* && cp -p {from}/store.db* {to}");
+        sandbox.command("sh").args(["-c", &script]).run().success();
+    };
+    copy("../state", "../copy");
+    gate.open();
+    sandbox.supermux(["wait", &task]).run().success();
+    wait_until("the first segment is deleted", || journal(&sandbox).len() < 5);
+    copy("../copy", "../state");
+
+    let error = &sandbox.supermux(["wait", &task, "--json"]).run().exits(1).line("result")["error"];
+    assert!(text(&error["message"]).contains("missing from its journal"), "{error}");
+    assert_eq!((ask(&sandbox, "[[seen hello]]"), sandbox.agent_events("prompt").len()), ("seen".into(), 3));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_replaced_or_deleted_program_starts_sessions_and_the_next_one_reattaches() {
+    for upgrade in ["rm old", "echo 'not a program' > new && mv new old"] {
+        let sandbox = Sandbox::new();
+        let shell = |script| sandbox.command("sh").args(["-c", script]).args([binary("supermux")]).run().success();
+        shell(r#"cp "$0" old"#);
+        let host = sandbox.command(sandbox.work().join("old")).args(["coordinator", "serve", "--json"]).spawn();
+        host.wait_for_line(|line| line["type"] == "coordinator");
+        shell(upgrade);
+
+        open(&sandbox, AGENT, "s");
+        let gate = sandbox.gate("upgraded");
+        let task = send_detached(&sandbox, &format!("[[drip 2 0]] {gate} [[drip 2 0]]"));
+        sandbox.wait_for_agent_event("gate");
+        host.kill();
+        gate.open();
+        assert_eq!(sandbox.supermux(["wait", &task]).run().success().stdout, "w0 w1 w2 w3 \n");
+        assert_eq!((sandbox.agent_events("start").len(), events_of(&sandbox, "s", "warning").len()), (1, 0));
+    }
 }
 
 #[test]

@@ -6,6 +6,8 @@ mod machine;
 mod output;
 mod torture;
 
+use std::{fs, path::PathBuf};
+
 use serde_json::Value;
 use supermux_tests::{Finished, Sandbox, TestAgent};
 
@@ -14,7 +16,16 @@ const AGENTS: [TestAgent; 3] = [TestAgent::FakeClaude, TestAgent::FakeCodex, Tes
 
 /// Runs `test` for each, on a session `s` that has had one turn.
 fn on_each(test: impl Fn(&Sandbox, TestAgent)) {
-    for agent in AGENTS {
+    on(AGENTS, test);
+}
+
+/// The same, and for the protocol that has no requests.
+fn on_all(test: impl Fn(&Sandbox, TestAgent)) {
+    on(AGENTS.into_iter().chain([TestAgent::FakeAntigravity]), test);
+}
+
+fn on(agents: impl IntoIterator<Item = TestAgent>, test: impl Fn(&Sandbox, TestAgent)) {
+    for agent in agents {
         eprintln!("{agent:?}");
         let sandbox = Sandbox::new();
         open(&sandbox, agent, "s");
@@ -38,6 +49,14 @@ fn ask(sandbox: &Sandbox, prompt: &str) -> String {
 #[track_caller]
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_else(|| panic!("{value} is not a string"))
+}
+
+/// The files of the journal of the session `s`, oldest segment first.
+fn journal(sandbox: &Sandbox) -> Vec<PathBuf> {
+    let below = |path: PathBuf| fs::read_dir(path).into_iter().flatten().map(|entry| entry.unwrap().path());
+    let mut files: Vec<_> = below(sandbox.state().join("keepers/s")).flat_map(below).collect();
+    files.sort();
+    files
 }
 
 /// `agentPid` or `keeperPid` of the session `s`.

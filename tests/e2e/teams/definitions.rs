@@ -89,6 +89,21 @@ fn a_cycle_and_a_bad_child_are_refused_before_anything_runs() {
 }
 
 #[test]
+fn a_team_has_at_most_256_members() {
+    let sandbox = Sandbox::new();
+    let members: Vec<_> = (0..256).map(|number| format!("m{number}")).collect();
+    members.iter().for_each(|name| define(&sandbox, name, FakeClaude, ""));
+    let lead = |count| {
+        let keys: String = members[..count].iter().map(|name| format!("{name} = {name:?}\n")).collect();
+        define(&sandbox, "lead", FakeClaude, &format!("[subagents]\n{keys}"));
+    };
+    lead(256);
+    assert!(refusal(&sandbox, "lead").1.contains("at most 256 members"));
+    lead(255);
+    sandbox.supermux(["run", "lead", "hello"]).run().success();
+}
+
+#[test]
 fn a_file_works_as_people_save_it_and_flags_come_first() {
     let sandbox = Sandbox::new();
     let toml = format!(

@@ -276,3 +276,12 @@ fn a_child_has_its_parents_environment_group_and_restraint() {
     assert_eq!(sandbox.read("written"), None);
     assert_eq!(sandbox.supermux(["ls", "--group", "job", "--json"]).run().success().lines().len(), 2);
 }
+
+#[test]
+fn a_parents_model_gets_the_start_of_a_long_result() {
+    let sandbox = team();
+    let root = start(&sandbox, &delegate("next", "[[big 1]]"));
+    let heard = sandbox.supermux(["wait", &root]).run().success().stdout;
+    let longest = heard.split(|letter| letter != 'x').map(str::len).max();
+    assert_eq!((longest, heard.contains(r#""truncated":true"#)), (Some(100 << 10), true));
+}

@@ -4,7 +4,7 @@ use std::io;
 
 use supermux_keeper::{Entry, Exit, Position, Record};
 
-use super::Machine;
+use super::{Machine, agent::MAX_RETRIES};
 use crate::{
     driver::{HttpResponse, Input},
     error::{Error, ErrorCode},
@@ -57,7 +57,13 @@ impl Machine {
         if self.runtime.phase != Phase::Down {
             let linked = self.binding.agent.link.is_some();
             let how = if linked { "the agent ended with its host" } else { "the agent's keeper died" };
+            // A turn counts the launches that it loses. Without one, this could go on for ever.
+            let never_started = self.runtime.phase == Phase::Starting && self.runtime.turn.is_none();
             self.agent_ended(how, whole, false);
+            self.runtime.restarts += u8::from(never_started);
+            if self.runtime.restarts > MAX_RETRIES {
+                self.fail(Error::new(ErrorCode::AgentLost, format!("{how} each time that it was starting")));
+            }
         }
         self.effects_done(self.runtime.last_effect);
         self.next.effects.clear();
@@ -80,8 +86,14 @@ impl Machine {
             }
             return;
         }
-        cursor.seq = record.seq;
         self.now = record.time_ms;
+        if record.seq - 1 > cursor.seq {
+            self.framer.reset(cursor);
+            cursor.seq = record.seq - 1;
+            self.records_lost();
+            return self.apply(record);
+        }
+        cursor.seq = record.seq;
         match &record.entry {
             Entry::Applied { number } => self.effect_applied(*number),
             _ if record.launch != self.runtime.launch || self.runtime.phase == Phase::Down => {}
@@ -147,10 +159,24 @@ impl Machine {
         }
     }
 
-    /// The lost frame may have been the one that the driver waits for, so only a new process is safe.
+    /// The store is older than the journal, as after it was restored from a copy.
+    fn records_lost(&mut self) {
+        if let Some(turn) = self.runtime.turn.as_mut().filter(|turn| matches!(turn.prompt, PromptStage::InFlight(_))) {
+            turn.prompt = PromptStage::Written;
+        }
+        self.frames_lost(Error::new(ErrorCode::AgentLost, "a part of the agent's output is missing from its journal"));
+    }
+
     fn frame_too_long(&mut self) {
-        let message = format!("the agent wrote a line over the frame limit of {} bytes", self.limits.max_frame_bytes);
-        let error = Error::new(ErrorCode::FrameTooLarge, message);
+        let message = format!(
+            "the agent wrote a line over the frame limit of {} bytes (max_frame_bytes)",
+            self.limits.max_frame_bytes
+        );
+        self.frames_lost(Error::new(ErrorCode::FrameTooLarge, message));
+    }
+
+    /// A lost frame may have been the one that the driver waits for, so only a new process is safe.
+    fn frames_lost(&mut self, error: Error) {
         match self.runtime.phase {
             Phase::Starting => self.fail(error),
             Phase::Ready if self.open_turn().is_some() => {

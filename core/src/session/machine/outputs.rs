@@ -115,7 +115,10 @@ impl Machine {
         if !started {
             activities.remove(&id);
         } else if !id.is_empty() && activities.insert(id) && activities.len() > self.limits.outstanding_activity {
-            let message = format!("the agent has over {} activities of its own", self.limits.outstanding_activity);
+            let message = format!(
+                "the agent has over {} activities of its own (outstanding_activity)",
+                self.limits.outstanding_activity
+            );
             return self.fail(Error::new(ErrorCode::ActivityOverflow, message));
         }
         self.follow_activities();

@@ -66,7 +66,10 @@ impl Machine {
             return Ok(());
         }
         let id = &self.record.snapshot.session_id;
-        Err(Error::new(ErrorCode::QueueFull, format!("session {id} has {waiting} waiting already, which is its limit")))
+        Err(Error::new(
+            ErrorCode::QueueFull,
+            format!("session {id} has {waiting} waiting already, which is its limit (max_pending)"),
+        ))
     }
 
     pub(super) fn admit(&mut self, prompt: Prompt, options: &SendOptions) -> TaskId {

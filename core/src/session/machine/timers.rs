@@ -106,16 +106,16 @@ impl Machine {
         match timer {
             Timer::Setup(_) => {
                 let timeout = self.binding.agent.description.setup_timeout;
-                self.fail(Error::new(
-                    ErrorCode::SetupTimeout,
-                    format!("the agent did not finish starting in {timeout:?}"),
-                ));
+                let doing =
+                    if self.runtime.process.resumes.is_some() { "loading its conversation" } else { "starting" };
+                let message = format!("the agent did not finish {doing} in {timeout:?} (setup_timeout)");
+                self.fail(Error::new(ErrorCode::SetupTimeout, message));
             }
             Timer::Stop(_) => self.stop_timed_out(),
             Timer::Renewal(_) => self.renew_token(),
             Timer::Tick => self.drive(Input::Tick),
             Timer::Operation(id) => {
-                let error = Error::new(ErrorCode::RequestTimeout, "the agent did not answer in time");
+                let error = Error::new(ErrorCode::RequestTimeout, "the agent did not answer in time (request_timeout)");
                 self.fail_operations(&error, |pending| pending.id == id);
             }
             Timer::Answer(id) => self.expire(&id),

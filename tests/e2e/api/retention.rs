@@ -1,0 +1,84 @@
+//! What is dropped leaves the disk, and no reader misses it unawares.
+
+use std::fs;
+
+use supermux_core::{CloseMode, Session, event::Body};
+
+use super::rig::*;
+
+embedded_and_connected![a_subscriber_of_every_session_is_told_of_its_gaps];
+once![retention_keeps_the_files_small_and_shrinks_them, forgetting_gives_the_disk_back];
+
+const MIB: u64 = 1 << 20;
+
+/// The database, its log and its index.
+fn store_bytes(rig: &Rig) -> u64 {
+    let files = fs::read_dir(rig.sandbox.state()).unwrap().map(Result::unwrap);
+    let of_store = files.filter(|file| file.file_name().to_string_lossy().starts_with("store.db"));
+    of_store.map(|file| file.metadata().unwrap().len()).sum()
+}
+
+/// About 3 MiB of events each time: the delta, its native frame and the message.
+async fn talk(session: &Session, times: usize) {
+    for _ in 0..times {
+        ask(session, "[[big 1]] [[shell true]] [[say done]]").await;
+    }
+}
+
+async fn talker(rig: &Rig) -> Session {
+    rig.create_with("acp", |new| new.approve = Some(supermux_core::Approve::All)).await.unwrap()
+}
+
+async fn retention_keeps_the_files_small_and_shrinks_them(rig: &mut Rig) {
+    let session = talker(rig).await;
+    talk(&session, 8).await;
+    assert!(store_bytes(rig) > 24 * MIB);
+
+    rig.limit(|limits| limits.max_event_bytes = 2 * MIB).await;
+    let session = rig.session(&session).await;
+    ask(&session, "[[say little]]").await;
+    assert!(store_bytes(rig) < 4 * MIB, "{} bytes are left", store_bytes(rig));
+    for _ in 0..10 {
+        talk(&session, 1).await;
+        assert!(store_bytes(rig) < 20 * MIB, "the files have {} bytes", store_bytes(rig));
+    }
+}
+
+async fn forgetting_gives_the_disk_back(rig: &mut Rig) {
+    let (gone, kept) = (talker(rig).await, rig.create("linked").await);
+    talk(&gone, 5).await;
+    ask(&kept, "say kept; end").await;
+    gone.close(CloseMode::Shutdown).await.unwrap();
+    assert!(store_bytes(rig) > 15 * MIB);
+    rig.sessions().forget(gone.id()).await.unwrap();
+    assert!(store_bytes(rig) < 2 * MIB, "{} bytes are left", store_bytes(rig));
+    assert_eq!(fields(&kept, "assistant-message", "text").await, ["kept"]);
+}
+
+async fn a_subscriber_of_every_session_is_told_of_its_gaps(rig: &mut Rig) {
+    rig.limit(|limits| limits.max_event_bytes = 4096).await;
+    let (old, quiet) = (rig.create("linked").await, rig.create("linked").await);
+    for session in [&old, &quiet].repeat(5) {
+        ask(session, "say before; end").await;
+    }
+    let (old_seq, quiet_seq) = (snapshot(&old).await.seq, snapshot(&quiet).await.seq);
+    let mut events = rig.subscribe().await.unwrap();
+    let new = rig.create("linked").await;
+    for session in [&old, &new].repeat(5).into_iter().chain([&quiet]) {
+        ask(session, "say after; end").await;
+    }
+
+    let mut seen = Vec::new();
+    let last = snapshot(&quiet).await.seq;
+    while seen.last().is_none_or(|it: &supermux_core::event::Event| (&it.session_id, it.seq) != (quiet.id(), last)) {
+        seen.push(events.next().await.unwrap().unwrap());
+    }
+    for (session, mut seq, gaps) in [(&old, old_seq, 1), (&new, 0, 1), (&quiet, quiet_seq, 0)] {
+        let own = || seen.iter().filter(|event| event.session_id == *session.id());
+        for event in own() {
+            assert_eq!(if let Body::Gap { from, .. } = event.body { from } else { event.seq }, seq + 1);
+            seq = event.seq;
+        }
+        assert_eq!((own().filter(|event| kind(event) == "gap").count(), seq), (gaps, snapshot(session).await.seq));
+    }
+}
