@@ -1,6 +1,6 @@
 //! Reads whose a login is from the agent's own files, and only reads them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -31,16 +31,22 @@ impl Identity {
 
 /// Of the user's own login.
 pub(crate) fn of_system(vendor: Vendor, variables: Variables<'_>, ours: &Path) -> Option<Identity> {
-    let root = variables.root(vendor, ours)?;
     let file = match vendor {
         Vendor::Claude => {
             variables.path("CLAUDE_CONFIG_DIR", ours).or(variables.path("HOME", ours))?.join(".claude.json")
         }
+        _ => system_login_file(vendor, variables, ours)?,
+    };
+    of_file(vendor, &read_json(&file))
+}
+
+pub(crate) fn system_login_file(vendor: Vendor, variables: Variables<'_>, ours: &Path) -> Option<PathBuf> {
+    let root = variables.root(vendor, ours)?;
+    Some(match vendor {
         Vendor::Cursor => root.join("cursor/auth.json"),
         Vendor::Grok => variables.path("GROK_AUTH_PATH", ours).unwrap_or(root.join(vendor.login_file())),
         _ => root.join(vendor.login_file()),
-    };
-    of_file(vendor, &read_json(&file))
+    })
 }
 
 pub(crate) fn of_home(vendor: Vendor, home: &Path) -> Option<Identity> {

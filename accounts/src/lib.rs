@@ -12,6 +12,7 @@ mod home;
 mod identity;
 mod lock;
 mod login;
+mod own_login;
 mod records;
 mod refresh;
 mod registry;
@@ -29,6 +30,7 @@ pub use self::{
     error::{Error, ErrorKind},
     home::ANTIGRAVITY_CLI_DIR,
     login::{Instructions, Login, LoginOptions, Progress},
+    own_login::OwnLogin,
     records::SwitchPolicy,
     registry::Registry,
     usage::{AccountUsage, Unavailable, UsageWindow},

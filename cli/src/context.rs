@@ -1,10 +1,11 @@
 //! What every client command works with.
 
-use supermux_core::{Client, ErrorCode, Session, SessionSnapshot, Task, TaskId};
+use supermux_core::{Client, ErrorCode, Session, SessionSnapshot, TaskId};
 
 use crate::{
     args::Global,
     failure::{Failure, Result},
+    ids,
     interrupt::Stake,
     output::Output,
     platform,
@@ -28,6 +29,16 @@ impl Context {
         Ok(Client::connect_with(self.global.state_dir()?, program).await?)
     }
 
+    /// For stopping work, which a broken config file must not prevent.
+    pub(crate) async fn connect_to_stop(&self) -> Result<Client> {
+        match self.connect().await {
+            Err(failure) if failure.is(ErrorCode::InvalidConfig) => {
+                Ok(Client::for_shutdown(self.global.state_dir()?).await?)
+            }
+            connected => connected,
+        }
+    }
+
     pub(crate) async fn running_host(&self) -> Result<Client> {
         let state = self.global.state_dir()?;
         Client::find(&state).await?.ok_or_else(|| {
@@ -46,34 +57,8 @@ impl Context {
     pub(crate) async fn connect_to(&self, session: &str) -> Result<(Client, Session)> {
         let id = session.parse()?;
         let client = self.connect().await?;
-        let session = client.sessions().get(&id).await?;
+        let session = ids::session(&client, &id).await?;
         Ok((client, session))
-    }
-}
-
-/// What an id on the command line names. Only a whole id names anything.
-pub(crate) enum Target {
-    Task(Task),
-    Session(Box<SessionSnapshot>),
-}
-
-impl Target {
-    pub(crate) async fn find(client: &Client, id: &str) -> Result<Self> {
-        if id.is_empty() {
-            return Err(Failure::usage("the id is empty"));
-        }
-        match client.tasks().get(&TaskId::from(id)).await {
-            Err(error) if error.code == ErrorCode::TaskNotFound => {}
-            task => return Ok(Self::Task(task?)),
-        }
-        let session = async { client.sessions().get(&id.parse()?).await?.snapshot().await };
-        session.await.map(|snapshot| Self::Session(snapshot.into())).map_err(|error| match error.code {
-            ErrorCode::SessionNotFound | ErrorCode::InvalidSessionId => {
-                let code = if looks_minted(id) { ErrorCode::TaskNotFound } else { ErrorCode::SessionNotFound };
-                Failure::new(code, format!("there is no session or task {id:.140}"))
-            }
-            _ => error.into(),
-        })
     }
 }
 
@@ -82,8 +67,4 @@ pub(crate) fn task_to_cancel(session: &SessionSnapshot) -> Option<&TaskId> {
     // While the agent starts, the task that it is starting for is still first in the queue.
     let next = session.pause.as_ref().map_or(session.queued.first(), |pause| pause.blocked_by_task_id.as_ref());
     session.active_task_id.as_ref().or(next)
-}
-
-fn looks_minted(id: &str) -> bool {
-    id.strip_prefix('t').is_some_and(|rest| !rest.is_empty() && rest.bytes().all(|byte| byte.is_ascii_hexdigit()))
 }

@@ -65,6 +65,14 @@ impl Failure {
         Self::Error { code: "timeout".into(), message, exit: Exit::TimedOut }
     }
 
+    pub(crate) fn ambiguous(message: String) -> Self {
+        Self::Error { code: "ambiguous_id".into(), message, exit: Exit::Usage }
+    }
+
+    pub(crate) fn is(&self, wanted: ErrorCode) -> bool {
+        matches!(self, Self::Error { code, .. } if *code == wanted.to_string())
+    }
+
     /// `what` completes the sentence "cannot …".
     pub(crate) fn io(what: &str, error: &io::Error) -> Self {
         Self::Error { code: "io_failed".into(), message: format!("cannot {what}: {error}"), exit: Exit::Failed }

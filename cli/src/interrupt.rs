@@ -95,3 +95,12 @@ async fn cancel(mut at_stake: watch::Receiver<AtStake>, command: JoinHandle<Exit
     let _ = timeout(LAST_WORDS, command).await;
     Ok(())
 }
+
+/// For the commands that are no clients: catches SIGINT, SIGTERM and SIGHUP from now on.
+pub(crate) fn any_signal() -> Result<impl Future<Output = ()>> {
+    let catch = |kind| signal(kind).map_err(|error| Failure::io("catch signals", &error));
+    let mut signals = [catch(SignalKind::terminate())?, catch(SignalKind::interrupt())?, catch(SignalKind::hangup())?];
+    Ok(async move {
+        futures_util::future::select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
+    })
+}

@@ -4,13 +4,18 @@ mod acp;
 mod args;
 mod ask;
 mod commands;
+mod completion;
 mod context;
 mod demo;
 mod dialogue;
+mod doctor;
 mod failure;
 mod follow;
+mod ids;
 mod interrupt;
 mod live;
+mod log;
+mod man;
 mod output;
 mod platform;
 mod prompt;
@@ -28,12 +33,14 @@ use output::Output;
 
 fn main() {
     supermux_core::dispatch();
+    completion::answer_if_asked();
     let exit = match Arguments::read() {
         Err(exit) => exit,
         Ok(Arguments { command: Command::DemoAgent, .. }) => demo::run(),
         Ok(Arguments { command: Command::Coordinator(CoordinatorCommand::Serve { on_demand }), global }) => {
             serve::run(&global, on_demand)
         }
+        Ok(Arguments { command: Command::Doctor(args), global }) => doctor::run(&global, &args),
         Ok(Arguments { command, global }) => run_client(global, command),
     };
     exit.now()

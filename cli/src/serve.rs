@@ -1,23 +1,19 @@
 //! `coordinator serve`: the one command that is a host.
 
-use std::time::Duration;
-
 use rustix::process::{Resource, getrlimit, setrlimit};
-use supermux_core::{Coordinator, Core, Limits};
-use tokio::signal::unix::{SignalKind, signal};
+use supermux_core::{Config, Coordinator, Core, Error};
 
 use crate::{
     args::Global,
     demo,
     failure::{Exit, Failure, Result},
+    interrupt, log,
     output::Output,
     platform, render,
 };
 
 /// Each session and each client takes a few descriptors.
 const OPEN_FILES: u64 = 65_536;
-const IDLE_STOP: Duration = Duration::from_secs(30 * 60);
-const IDLE_EXIT: Duration = Duration::from_secs(60);
 
 pub(crate) fn run(global: &Global, on_demand: bool) -> Exit {
     platform::name_process();
@@ -34,19 +30,20 @@ pub(crate) fn run(global: &Global, on_demand: bool) -> Exit {
 }
 
 async fn serve(global: &Global, on_demand: bool, output: &mut Output) -> Result {
-    let catch = |kind| signal(kind).map_err(|error| Failure::io("catch signals", &error));
-    let mut signals = [catch(SignalKind::terminate())?, catch(SignalKind::interrupt())?, catch(SignalKind::hangup())?];
-    let mut limits = Limits::default();
-    limits.idle_stop = Some(IDLE_STOP);
-    let mut coordinator =
-        Coordinator::start(Core::builder(global.state_dir()?).agent(demo::agent()?).limits(limits)).await?;
-    if on_demand {
-        coordinator = coordinator.exit_when_idle(IDLE_EXIT);
+    let stop = interrupt::any_signal()?;
+    let (state, config) = (global.state_dir()?, Config::of_user(&demo::with_built_in()?)?);
+    log::start(state.clone(), config.log_level);
+    let idle_exit = config.idle_exit.filter(|_| on_demand);
+    let failed = |error: &Error| tracing::error!(code = %error.code, "the coordinator cannot go on: {error}");
+    let core = Core::builder(state).agent(demo::agent()?).config(config);
+    let mut coordinator = Coordinator::start(core).await.inspect_err(failed)?;
+    if let Some(time) = idle_exit {
+        coordinator = coordinator.exit_when_idle(time);
     }
     // Whoever started it may be gone already, and others may be connecting.
     let _ = render::coordinator(output, coordinator.info()).and_then(|()| output.flush());
-    let stop = futures_util::future::select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv())));
-    coordinator.run(async { _ = stop.await }).await?;
+    coordinator.run(stop).await.inspect_err(failed)?;
+    tracing::info!("the coordinator exits");
     Ok(Exit::Done)
 }
 

@@ -7,6 +7,7 @@ use supermux_keeper::Program;
 use tokio::sync::watch;
 
 use crate::{
+    config::Config,
     context::{Context, ContextPolicy},
     driver::Agent,
     error::{Error, ErrorCode, Result},
@@ -14,7 +15,7 @@ use crate::{
     mcp::{self, HostServer, HostServers},
     model::{AuthProfile, CloseMode, Limits},
     session::{Engine, Life, Services, SharedContext},
-    state_dir::{Owner, StateDir},
+    state_dir::{ACCOUNTS, Owner, StateDir},
     store::{Store, blocking},
     team::{self, Definition},
 };
@@ -62,6 +63,7 @@ impl Core {
             definitions: Vec::new(),
             accounts: None,
             access: BTreeMap::new(),
+            config_file: None,
         }
     }
 
@@ -113,6 +115,7 @@ pub struct CoreBuilder {
     definitions: Vec<Definition>,
     accounts: Option<Registry>,
     access: BTreeMap<String, Vec<Connection>>,
+    config_file: Option<PathBuf>,
 }
 
 /// Why a state directory is being opened.
@@ -140,6 +143,13 @@ impl CoreBuilder {
     /// Replaces the limits.
     pub fn limits(self, limits: Limits) -> Self {
         Self { limits, ..self }
+    }
+
+    /// Takes the limits and the access connections of the user's config file. Its defaults are read again
+    /// for each new session.
+    pub fn config(mut self, config: Config) -> Self {
+        self.access.extend(config.access);
+        Self { limits: config.limits, config_file: config.path, ..self }
     }
 
     /// Adds an auth profile that sessions can name.
@@ -214,7 +224,8 @@ impl CoreBuilder {
         {
             return Err(state.embedder_refusal());
         }
-        let mut accounts = self.accounts.map_or_else(|| state.root.child("accounts").map(Registry::new), Ok)?;
+        tracing::info!(pid = std::process::id(), version = env!("CARGO_PKG_VERSION"), "a host starts");
+        let mut accounts = self.accounts.map_or_else(|| state.root.child(ACCOUNTS).map(Registry::new), Ok)?;
         for (agent, connections) in self.access {
             if agents.iter().all(|known| known.name() != agent) {
                 return Err(Error::new(
@@ -246,6 +257,7 @@ impl CoreBuilder {
             limits,
             keeper_program,
             agents,
+            config_file: self.config_file,
             session_agents: Default::default(),
             profiles,
             accounts,

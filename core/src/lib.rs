@@ -5,9 +5,11 @@
 
 mod api;
 mod catalog;
+mod config;
 mod context;
 mod coordinator;
 mod crash_point;
+pub mod diagnosis;
 pub mod driver;
 pub mod drivers;
 mod embed;
@@ -18,6 +20,7 @@ mod host;
 mod id;
 pub mod mcp;
 mod model;
+mod program;
 mod prompt;
 mod session;
 mod settings;
@@ -30,6 +33,7 @@ mod team;
 pub use supermux_accounts as accounts;
 
 pub use self::{
+    config::Config,
     context::{Context, ContextCapabilities, ContextPatch, ContextPolicy, ContextUpdate, McpServer, Takes},
     coordinator::{Client, Coordinator, CoordinatorInfo},
     driver::Agent,

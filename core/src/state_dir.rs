@@ -15,8 +15,9 @@ use crate::{
 const LOCK: &str = "core.lock";
 const OWNER: &str = "owner";
 const SECRET: &str = "secret";
-const KEEPERS: &str = "keepers";
-const SESSIONS: &str = "sessions";
+pub(crate) const ACCOUNTS: &str = "accounts";
+pub(crate) const KEEPERS: &str = "keepers";
+pub(crate) const SESSIONS: &str = "sessions";
 pub(crate) const ENDPOINT: &str = "coordinator.json";
 pub(crate) const SOCKET: &str = "coordinator.sock";
 pub(crate) const MCP_SOCKET: &str = "mcp.sock";
@@ -37,6 +38,9 @@ pub(crate) enum Owner {
 }
 
 impl StateDir {
+    /// Those that a host refuses to start on, if they are not plain files of ours.
+    pub(crate) const OWN_FILES: &[&str] = &[LOCK, OWNER, SECRET, ENDPOINT, "store.db", "store.db-wal", "store.db-shm"];
+
     pub(crate) fn open(path: &Path) -> Result<Self> {
         if path.as_os_str().is_empty() {
             return Err(Error::new(ErrorCode::InvalidOptions, "the state directory's path is empty"));

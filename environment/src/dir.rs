@@ -25,6 +25,7 @@ const OPEN_DIRECTORY: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW).union(O
 pub struct PrivateDir {
     root: PathBuf,
     path: PathBuf,
+    tightens: bool,
 }
 
 impl PrivateDir {
@@ -38,6 +39,15 @@ impl PrivateDir {
         let root = Self::unchecked(path.canonicalize().at(path)?);
         root.open()?;
         Ok(root)
+    }
+
+    /// Opens the top of a private tree if there is one. It is not created, and no directory's mode is
+    /// changed, there or below.
+    pub fn existing_root(path: &Path) -> Result<Option<Self>, Error> {
+        let Some(path) = if_present(path.canonicalize().at(path))? else { return Ok(None) };
+        let root = Self { tightens: false, ..Self::unchecked(path) };
+        root.open()?;
+        Ok(Some(root))
     }
 
     /// Where this directory is, with no link in the path.
@@ -94,7 +104,7 @@ impl PrivateDir {
     /// A root that is checked only when it is used.
     pub(crate) fn unchecked(path: PathBuf) -> Self {
         let root = path.clone();
-        Self { root, path }
+        Self { root, path, tightens: true }
     }
 
     pub(crate) fn entry<'a>(&self, name: &'a str) -> Result<Entry<'a>, Error> {
@@ -107,17 +117,33 @@ impl PrivateDir {
 
     fn open(&self) -> Result<OwnedFd, Error> {
         let mut reached = self.root.clone();
-        let mut directory = open_directory(fs::CWD, self.root.as_ref(), &reached)?;
+        let mut directory = self.open_directory(fs::CWD, self.root.as_ref(), &reached)?;
         for name in self.path.iter().skip(self.root.iter().count()) {
             reached.push(name);
-            directory = open_directory(directory.as_fd(), name, &reached)?;
+            directory = self.open_directory(directory.as_fd(), name, &reached)?;
         }
         Ok(directory)
     }
 
     fn descend(&self, entry: Entry<'_>) -> Result<Self, Error> {
-        open_directory(entry.parent.as_fd(), entry.name.as_ref(), &entry.path)?;
-        Ok(Self { root: self.root.clone(), path: entry.path })
+        self.open_directory(entry.parent.as_fd(), entry.name.as_ref(), &entry.path)?;
+        Ok(Self { path: entry.path, ..self.clone() })
+    }
+
+    fn open_directory(&self, parent: BorrowedFd<'_>, name: &OsStr, path: &Path) -> Result<OwnedFd, Error> {
+        let opened = fs::openat(parent, name, OPEN_DIRECTORY, Mode::empty());
+        if opened.is_err()
+            && let Ok(stat) = fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW)
+        {
+            check(&stat, FileType::Directory, path)?;
+        }
+        let directory = opened.at(path)?;
+        let stat = fs::fstat(&directory).at(path)?;
+        check(&stat, FileType::Directory, path)?;
+        if self.tightens && stat.st_mode & 0o777 != 0o700 {
+            fs::fchmod(&directory, Mode::RWXU).at(path)?;
+        }
+        Ok(directory)
     }
 }
 
@@ -166,22 +192,6 @@ pub(crate) fn if_present<T>(result: Result<T, Error>) -> Result<Option<T>, Error
         Err(Error::Io { source, .. }) if source.kind() == io::ErrorKind::NotFound => Ok(None),
         other => other.map(Some),
     }
-}
-
-fn open_directory(parent: BorrowedFd<'_>, name: &OsStr, path: &Path) -> Result<OwnedFd, Error> {
-    let opened = fs::openat(parent, name, OPEN_DIRECTORY, Mode::empty());
-    if opened.is_err()
-        && let Ok(stat) = fs::statat(parent, name, AtFlags::SYMLINK_NOFOLLOW)
-    {
-        check(&stat, FileType::Directory, path)?;
-    }
-    let directory = opened.at(path)?;
-    let stat = fs::fstat(&directory).at(path)?;
-    check(&stat, FileType::Directory, path)?;
-    if stat.st_mode & 0o777 != 0o700 {
-        fs::fchmod(&directory, Mode::RWXU).at(path)?;
-    }
-    Ok(directory)
 }
 
 fn list(directory: BorrowedFd<'_>) -> Result<Vec<CString>, Errno> {

@@ -16,5 +16,9 @@ pub fn read_text(path: &Path, max_bytes: u64) -> io::Result<String> {
     if !metadata.is_file() || metadata.len() > max_bytes {
         return Err(io::Error::other(format!("it is not a file of at most {} MiB", max_bytes >> 20)));
     }
-    Ok(io::read_to_string(file.take(max_bytes))?.trim_start_matches('\u{feff}').to_owned())
+    let text = io::read_to_string(file.take(max_bytes)).map_err(|error| match error.kind() {
+        io::ErrorKind::InvalidData => io::Error::new(error.kind(), "it is not UTF-8; save it as UTF-8"),
+        _ => error,
+    })?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
 }

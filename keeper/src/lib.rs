@@ -6,6 +6,7 @@
 //!
 //! `examples/bare_host.rs` is a whole host, and `docs/keeper.md` has the protocol and the journal.
 
+mod census;
 mod client;
 mod daemon;
 mod effect;
@@ -20,7 +21,8 @@ mod record;
 mod simulated;
 mod wire;
 
-pub use client::{Attachment, Connection, Keeper, Program, SpawnOptions, Spawned};
+pub use census::{Sighting, census};
+pub use client::{Attachment, Connection, Keeper, Program, SpawnOptions, Spawned, service_of};
 pub use daemon::{SUBCOMMAND, dispatch};
 pub use effect::{Action, Effect, Process, Signal};
 pub use error::Error;

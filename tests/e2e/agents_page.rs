@@ -1,9 +1,10 @@
-//! `docs/agents.md` says what the code does, and which versions the real-agent tests install.
+//! `docs/agents.md` says what the code does, and which versions `doctor` and the real-agent tests know.
 
-use std::path::Path;
+use std::{fs, path::Path};
 
 use serde_json::{Value, json};
 use supermux_core::{Agent, drivers::built_in};
+use supermux_tests::Sandbox;
 
 const PAGE: &str = include_str!("../../docs/agents.md");
 
@@ -29,16 +30,6 @@ const ROWS: &[(&str, &str)] = &[
     ("Only a plugin's skills and servers", "/context/mapsPlugins"),
     ("MCP servers", "/context/mcpServers"),
     ("New tools without a relaunch", "/context/liveTools"),
-];
-
-const PACKAGES: &[(&str, &str)] = &[
-    ("claude", "@anthropic-ai/claude-code"),
-    ("codex", "@openai/codex"),
-    ("opencode", "opencode-ai"),
-    ("grok", "@xai-official/grok"),
-    ("copilot", "@github/copilot"),
-    ("gemini", "@google/gemini-cli"),
-    ("acp", "opencode-ai"),
 ];
 
 fn row(label: &str, cell: impl Fn(&Agent) -> String) -> String {
@@ -72,12 +63,23 @@ fn every_flag_has_a_row() {
 #[test]
 fn every_agent_has_its_page_and_its_tested_version() {
     let installed: Value = serde_json::from_str(include_str!("../agents/package.json")).unwrap();
+    let findings = Sandbox::new().supermux(["doctor", "--json"]).env("PATH", "").run().success().lines();
     for agent in built_in() {
         let name = agent.name();
         let page = format!("agents/{name}.md");
-        assert!(Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs").join(&page).is_file(), "{page} is missing");
-        let tested = match PACKAGES.iter().find(|(agent, _)| *agent == name) {
-            Some((_, package)) => format!("`{package}` {}", installed["dependencies"][package].as_str().unwrap()),
+        let text = fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs").join(&page)).unwrap();
+        // The generic driver has no CLI of its own, and is tested on this one.
+        let cli = if name == "acp" { "opencode" } else { name };
+        let finding = findings.iter().find(|finding| finding["subject"] == cli).unwrap();
+        let tested = match finding["package"].as_str().zip(finding["testedVersion"].as_str()) {
+            Some((package, version)) => {
+                assert_eq!(
+                    installed["dependencies"][package], version,
+                    "the real-agent tests install another {package}"
+                );
+                assert!(text.contains(version), "{page} does not name {version}");
+                format!("`{package}` {version}")
+            }
             None => "Never ran against the real CLI".into(),
         };
         let row = format!("| [`{name}`]({page}) |");

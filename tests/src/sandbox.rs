@@ -160,6 +160,33 @@ impl Sandbox {
         path
     }
 
+    /// Writes the user's config file, and gives its path.
+    pub fn configure(&self, toml: impl AsRef<[u8]>) -> PathBuf {
+        self.write(self.home().join(".config/supermux/config.toml"), toml)
+    }
+
+    /// Makes a shell script a program on this sandbox's `PATH`.
+    pub fn install(&mut self, name: &str, script: &str) -> PathBuf {
+        let folder = self.root.join("bin");
+        if !folder.exists() {
+            self.set_env("PATH", format!("{}:{}", folder.display(), self.environment["PATH"]));
+        }
+        // Written by another process: a file that any child of ours has open cannot be run.
+        let write = self.command("/bin/sh").args(["-c", r#"mkdir -p "${0%/*}" && cat > "$0" && chmod 700 "$0""#]);
+        write
+            .args([folder.join(name)])
+            .env("PATH", "/usr/bin:/bin")
+            .stdin(format!("#!/bin/sh\n{script}\n"))
+            .run()
+            .success();
+        folder.join(name)
+    }
+
+    /// Puts a program on this sandbox's `PATH` that runs `command` with its arguments.
+    pub fn alias(&mut self, name: &str, command: &str) -> PathBuf {
+        self.install(name, &format!("exec {command} \"$@\""))
+    }
+
     /// The text of a file, relative to the working directory, if it exists.
     pub fn read(&self, path: impl AsRef<Path>) -> Option<String> {
         fs::read_to_string(self.work().join(path)).ok()

@@ -72,6 +72,12 @@ impl Connection {
         let (env, env_file, project, provider, base_url, wire_api, api_version, wire_model) = Default::default();
         Self { kind, env, env_file, project, provider, base_url, wire_api, api_version, wire_model }
     }
+
+    /// Refuses a connection that the agent has no route for, or whose fields do not fit.
+    pub fn check(&self, agent: &str) -> Result<()> {
+        let invalid = |problem| format!("the connection {agent}:{}: {problem}", self.kind.name());
+        routes::check(agent, self).map_err(|problem| Error::new(ErrorKind::InvalidConfig, invalid(problem)))
+    }
 }
 
 impl ConnectionKind {
@@ -95,8 +101,7 @@ impl Registry {
                 0 => format!("{agent}:{}", connection.kind.name()),
                 earlier => format!("{agent}:{}-{}", connection.kind.name(), earlier + 1),
             };
-            let invalid = |problem| Error::new(ErrorKind::InvalidConfig, format!("the connection {id}: {problem}"));
-            routes::check(agent, &connection).map_err(invalid)?;
+            connection.check(agent)?;
             named.push((id.as_str().into(), connection));
         }
         Arc::make_mut(&mut self.access).insert(agent.to_owned(), named);

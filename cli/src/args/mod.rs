@@ -3,25 +3,22 @@
 mod accounts;
 mod context;
 mod global;
+mod help;
 mod sessions;
 mod tasks;
+mod upkeep;
 
-use clap::{Parser, Subcommand, error::ErrorKind};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind};
 
-pub(crate) use self::{accounts::*, context::*, global::*, sessions::*, tasks::*};
+pub(crate) use self::{accounts::*, context::*, global::*, help::*, sessions::*, tasks::*, upkeep::*};
 use crate::{
     failure::{Exit, Failure},
     output::Output,
 };
 
-const EPILOGUE: &str = "\
-Try it without a model:  supermux run demo hello
-
-Exit codes: 0 done, 1 failed, 2 usage, 3 timeout, 4 not found, 5 needs you, 6 cancelled, 130 Ctrl-C";
-
 /// Run coding agents that outlive the program that started them
 #[derive(Parser)]
-#[command(name = "supermux", bin_name = "supermux", version, after_help = EPILOGUE)]
+#[command(name = "supermux", bin_name = "supermux", version)]
 pub(crate) struct Arguments {
     #[command(subcommand)]
     pub(crate) command: Command,
@@ -68,6 +65,8 @@ pub(crate) enum Command {
     Resume(Resume),
     /// Delete a closed session, with its tasks and events
     Forget(OneSession),
+    /// Delete the closed sessions that are old
+    Prune(Prune),
     /// Create a session on a copy of another's conversation
     Fork(Fork),
     /// Make a session of a conversation that an agent already has
@@ -92,6 +91,16 @@ pub(crate) enum Command {
     /// Look at, stop or be the process that serves the state directory
     #[command(subcommand)]
     Coordinator(CoordinatorCommand),
+    /// Check the agents' CLIs, the config file and the state directory, and say what to do
+    Doctor(Doctor),
+    /// Print the script that makes a shell complete commands, options and ids
+    Completions {
+        /// The shell
+        #[arg(value_parser = ["bash", "zsh", "fish"])]
+        shell: String,
+    },
+    /// Print the man page
+    Man,
     #[command(name = crate::demo::SUBCOMMAND, hide = true)]
     DemoAgent,
 }
@@ -116,6 +125,7 @@ impl Command {
         match self {
             Self::Cancel { .. } => "the agent to stop",
             Self::Close(_) => "the sessions to close",
+            Self::Prune(_) => "the sessions to be deleted",
             Self::Resume(_) | Self::Fork(_) => "the agent to start",
             Self::Configure(_) | Self::Permissions(_) | Self::History(_) | Self::Subagents(_) => "the agent to reply",
             Self::Agents(_) => "the agents to answer",
@@ -127,9 +137,13 @@ impl Command {
 }
 
 impl Arguments {
+    pub(crate) fn grammar() -> clap::Command {
+        with_examples(Self::command(), "")
+    }
+
     /// This process's arguments. Help and usage errors are printed here.
     pub(crate) fn read() -> Result<Self, Exit> {
-        Self::try_parse().map_err(|error| {
+        Self::grammar().try_get_matches().and_then(|matches| Self::from_arg_matches(&matches)).map_err(|error| {
             let json = json_was_asked_for();
             if !error.use_stderr() || (!json && error.kind() == ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand) {
                 let _ = error.print();
@@ -152,5 +166,5 @@ fn json_was_asked_for() -> bool {
 
 #[test]
 fn the_grammar_is_consistent() {
-    <Arguments as clap::CommandFactory>::command().debug_assert();
+    Arguments::grammar().debug_assert();
 }

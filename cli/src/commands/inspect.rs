@@ -5,8 +5,9 @@ use supermux_core::{Client, SessionFilter, SessionSnapshot, TaskId, TaskSnapshot
 
 use crate::{
     args::{Queue, Status},
-    context::{Context, Target},
+    context::Context,
     failure::Result,
+    ids::Target,
     render::{lists, status, tasks::Shown},
     tree,
 };

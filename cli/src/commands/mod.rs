@@ -8,6 +8,7 @@ mod events;
 mod host;
 mod inspect;
 mod next;
+mod prune;
 mod requests;
 mod sessions;
 mod settings;
@@ -39,6 +40,7 @@ pub(crate) async fn run(context: &mut Context, command: Command) -> Result {
         Command::Close(args) => close::close(context, args).await,
         Command::Resume(args) => sessions::resume(context, args).await,
         Command::Forget(args) => sessions::forget(context, args).await,
+        Command::Prune(args) => prune::prune(context, args).await,
         Command::Fork(args) => sessions::fork(context, args).await,
         Command::Adopt(args) => sessions::adopt(context, *args).await,
         Command::Configure(args) => settings::configure(context, args).await,
@@ -47,9 +49,11 @@ pub(crate) async fn run(context: &mut Context, command: Command) -> Result {
         Command::Subagents(args) => subagents::run(context, args).await,
         Command::Agents(args) => agents::run(context, args).await,
         Command::Accounts(command) => accounts::run(context, command).await,
+        Command::Completions { shell } => crate::completion::script(&mut context.output, &shell),
+        Command::Man => crate::man::print(&mut context.output),
         Command::Coordinator(CoordinatorCommand::Status) => host::status(context).await,
         Command::Coordinator(CoordinatorCommand::Stop) => host::stop(context).await,
-        Command::Coordinator(CoordinatorCommand::Serve { .. }) | Command::DemoAgent => {
+        Command::Coordinator(CoordinatorCommand::Serve { .. }) | Command::Doctor(_) | Command::DemoAgent => {
             unreachable!("it is not a client")
         }
     }

@@ -9,6 +9,7 @@ use crate::{
     args::Respond,
     context::Context,
     failure::{Exit, Failure, Result},
+    ids,
     render::{Channel, requests},
 };
 
@@ -22,9 +23,9 @@ pub(super) async fn list(context: &mut Context, session: Option<String>) -> Resu
 }
 
 pub(super) async fn respond(context: &mut Context, args: Respond) -> Result {
-    let requests = context.connect().await?.requests();
-    let request = requests.get(&args.request.as_str().into()).await?;
-    requests.respond(&request.id, answer(&request, args)?).await?;
+    let client = context.connect().await?;
+    let request = ids::request(&client, &args.request).await?;
+    client.requests().respond(&request.id, answer(&request, args)?).await?;
     let line = json!({"requestId": request.id, "sessionId": request.session_id, "taskId": request.task_id});
     let remark = format!("answered; `supermux wait {}` gives the result", request.session_id);
     context.output.done("answered", &line, &remark)

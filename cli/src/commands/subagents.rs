@@ -19,8 +19,9 @@ pub(super) async fn run(context: &mut Context, args: Subagents) -> Result {
         }
         SubagentCommand::Message { target, prompt } => message(context, target, &prompt).await,
         SubagentCommand::Stop(OneSubagent { session, subagent }) => {
-            context.session(&session).await?.stop_subagent(&subagent).await?;
-            let line = json!({"sessionId": session, "subagentId": subagent});
+            let session = context.session(&session).await?;
+            session.stop_subagent(&subagent).await?;
+            let line = json!({"sessionId": session.id(), "subagentId": subagent});
             context.output.done("stopping", &line, &format!("subagent {subagent} was told to stop"))
         }
     }

@@ -5,9 +5,10 @@ use supermux_core::{Client, ErrorCode, SendOptions, Submission};
 use super::sessions::Draft;
 use crate::{
     args::{Run, SendPrompt, TaskOptions, Wait},
-    context::{Context, Target, task_to_cancel},
+    context::{Context, task_to_cancel},
     failure::{Exit, Failure, Result},
     follow::{Follower, in_time},
+    ids::Target,
     render::{self, tasks},
 };
 
@@ -86,8 +87,8 @@ pub(super) async fn wait(context: &mut Context, args: Wait) -> Result {
 }
 
 pub(super) async fn cancel(context: &mut Context, id: &str) -> Result {
-    let client = context.connect().await?;
-    let task = match Target::find(&client, id).await? {
+    let client = context.connect_to_stop().await?;
+    let task = match Target::find_whole(&client, id).await? {
         Target::Task(task) => task,
         Target::Session(session) => match task_to_cancel(&session) {
             Some(task) => client.tasks().get(task).await?,

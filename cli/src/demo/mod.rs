@@ -10,7 +10,10 @@ use std::{
 };
 
 use serde_json::{Value, json};
-use supermux_core::{Agent, drivers::Acp};
+use supermux_core::{
+    Agent,
+    drivers::{Acp, built_in},
+};
 
 use crate::{
     failure::{Exit, Failure, Result},
@@ -19,6 +22,11 @@ use crate::{
 
 pub(crate) const NAME: &str = "demo";
 pub(crate) const SUBCOMMAND: &str = "__demo-agent";
+
+/// The agents of the `supermux` command.
+pub(crate) fn with_built_in() -> Result<Vec<Agent>> {
+    Ok([built_in(), vec![agent()?]].concat())
+}
 
 pub(crate) fn agent() -> Result<Agent> {
     let program = platform::own_program().map_err(|error| Failure::io("find this program", &error))?;

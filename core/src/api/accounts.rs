@@ -208,8 +208,8 @@ impl Method for StartLogin {
     async fn run(self, engine: &Arc<Engine>) -> Result<LoginState> {
         let Self { login_id, mut options, environment } = self;
         require_open(engine)?;
-        let command = &engine.services.agent(&options.agent)?.command;
-        options.command.get_or_insert_with(|| command.clone());
+        let command = engine.services.config()?.command(engine.services.agent(&options.agent)?);
+        options.command.get_or_insert(command);
         let (services, environment) = (engine.services.clone(), environment.unwrap_or_else(Environment::current));
         let claim = services.demand.claim();
         let entry =

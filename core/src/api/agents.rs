@@ -38,7 +38,7 @@ impl Method for ListAgents {
 
     async fn run(self, engine: &Arc<Engine>) -> Result<Self::Output> {
         let (services, environment) = (engine.services.clone(), self.environment.unwrap_or_else(Environment::current));
-        blocking(move || Ok(Catalog::new(&services, &self.cwd, &environment)?.list())).await
+        blocking(move || Ok(Catalog::new(&services, &self.cwd, &environment)?.list(&services.config()?))).await
     }
 
     fn leave_process(&mut self) {

@@ -78,14 +78,15 @@ pub(super) fn new_record(
 pub(super) fn plain_record(
     engine: &Engine,
     id: &SessionId,
-    mut session: NewSession,
+    session: NewSession,
     team: Option<Sealed>,
 ) -> Result<SessionRecord> {
+    let mut session = engine.services.config()?.complete(session);
     session.context.instructions.splice(..0, engine.services.context.instructions.iter().cloned());
     record_as_given(engine, id, session, team)
 }
 
-/// The same without the core's instructions.
+/// The same without the core's instructions and the user's defaults.
 pub(super) fn record_as_given(
     engine: &Engine,
     id: &SessionId,

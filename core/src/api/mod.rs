@@ -7,6 +7,7 @@ mod context;
 mod controls;
 mod creation;
 mod events;
+mod ids;
 mod keys;
 mod opening;
 mod paging;
@@ -25,8 +26,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
 
 pub(crate) use self::{
-    accounts::*, agents::*, context::*, controls::*, events::*, opening::*, requests::*, sessions::*, subagents::*,
-    tasks::*, teams::*,
+    accounts::*, agents::*, context::*, controls::*, events::*, ids::*, opening::*, requests::*, sessions::*,
+    subagents::*, tasks::*, teams::*,
 };
 use crate::{
     error::{Error, ErrorCode, Result},
@@ -100,6 +101,7 @@ methods![
     Respond,
     ReadEvents,
     AllEvents,
+    FindIds,
     ListSubagents,
     MessageSubagent,
     StopSubagent,
@@ -129,7 +131,10 @@ fn call<M: Method>(engine: Arc<Engine>, params: &RawValue) -> Call {
     let method = serde_json::from_str::<M>(if params.get() == "null" { "{}" } else { params.get() });
     Box::pin(async move {
         let method = method.map_err(|error| Error::invalid_input(format!("the parameters of {}: {error}", M::NAME)))?;
-        encode(&method.run(&engine).await?)
+        // Never its parameters or its error's message: they hold prompts, keys and what agents say.
+        tracing::trace!(method = M::NAME, "a call begins");
+        let failed = |error: &Error| tracing::debug!(method = M::NAME, code = %error.code, "a call failed");
+        encode(&method.run(&engine).await.inspect_err(failed)?)
     })
 }
 

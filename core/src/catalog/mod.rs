@@ -13,6 +13,7 @@ use std::{
 use rustix::process::geteuid;
 
 use crate::{
+    config::{Config, file::Folders, user_folder},
     error::{Error, ErrorCode, Result},
     model::{AgentScope, AgentSummary, Environment, Member, NewSession, Team},
     session::{Services, is_checkout},
@@ -24,6 +25,7 @@ pub(crate) struct Catalog<'a> {
     services: &'a Services,
     /// Each file under its qualified name.
     files: BTreeMap<String, Source>,
+    home: Option<PathBuf>,
 }
 
 struct Source {
@@ -36,7 +38,7 @@ struct Source {
 impl<'a> Catalog<'a> {
     /// As a caller in `cwd` with that environment sees it.
     pub(crate) fn new(services: &'a Services, cwd: &Path, environment: &Environment) -> Result<Self> {
-        let mut catalog = Self { services, files: BTreeMap::new() };
+        let mut catalog = Self { services, files: BTreeMap::new(), home: environment.get("HOME").map(PathBuf::from) };
         // Anyone can put a folder into /tmp, and a definition names programs to run.
         let is_trusted = |folder: &Path| {
             folder == cwd || folder.join(".supermux").metadata().is_ok_and(|it| it.uid() == geteuid().as_raw())
@@ -46,9 +48,7 @@ impl<'a> Catalog<'a> {
         if let Some(project) = project.filter(|project| is_trusted(project)) {
             catalog.add_folder(AgentScope::Repo, &project.join(".supermux/agents"), project)?;
         }
-        let folder = |name| environment.get(name).map(PathBuf::from).filter(|path| path.is_absolute());
-        if let Some(config) = folder("XDG_CONFIG_HOME").or_else(|| Some(folder("HOME")?.join(".config"))) {
-            let agents = config.join("supermux/agents");
+        if let Some(agents) = user_folder(environment).map(|folder| folder.join("agents")) {
             catalog.add_folder(AgentScope::Global, &agents, &agents)?;
         }
         Ok(catalog)
@@ -78,23 +78,23 @@ impl<'a> Catalog<'a> {
     }
 
     /// A definition that cannot be used is listed with the reason.
-    pub(crate) fn list(&self) -> Vec<AgentSummary> {
+    pub(crate) fn list(&self, config: &Config) -> Vec<AgentSummary> {
         let harnesses = self.services.agents.iter().map(|agent| (agent.name(), AgentScope::Harness));
         let of_host = self.services.definitions.keys().map(|name| (name.as_str(), AgentScope::Host));
         let of_files = self.files.iter().map(|(name, source)| (name.as_str(), source.scope));
         let summary = |(name, scope): (&str, AgentScope)| {
             let mut summary = AgentSummary { name: name.to_owned(), scope, ..AgentSummary::default() };
-            summary.error = self.describe(&mut summary).err();
+            summary.error = self.describe(&mut summary, config).err();
             summary
         };
         harnesses.chain(of_host).chain(of_files).map(summary).collect()
     }
 
-    fn describe(&self, summary: &mut AgentSummary) -> Result<()> {
+    fn describe(&self, summary: &mut AgentSummary, config: &Config) -> Result<()> {
         let (name, mut team) = self.team(&summary.name)?;
         let Member { description, session, subagents } = team.remove(&name).unwrap_or_default();
         let agent = self.services.agent(&session.agent)?;
-        summary.command = session.command.unwrap_or_else(|| agent.command.clone());
+        summary.command = session.command.unwrap_or_else(|| config.command(agent));
         summary.protocol = agent.description.protocol.to_owned();
         summary.capabilities = agent.capabilities().clone();
         (summary.harness, summary.description, summary.subagents) = (session.agent, description, subagents);
@@ -148,7 +148,8 @@ impl<'a> Catalog<'a> {
         }
         let member = match self.files.get(name) {
             Some(source) => {
-                file::read(&source.path, &source.base, self.services, |reference| self.qualified(reference))?
+                let folders = Folders { base: &source.base, home: self.home.as_deref() };
+                file::read(&source.path, folders, &self.services.agents, |reference| self.qualified(reference))?
             }
             None => Member { session: NewSession::new(name, ""), ..Member::default() },
         };

@@ -7,9 +7,11 @@ mod codex;
 mod context;
 mod json;
 mod query;
+mod releases;
 #[cfg(test)]
 mod testing;
 
+pub(crate) use self::releases::tested_release;
 pub use self::{acp::*, antigravity::*, claude::*, codex::*};
 use crate::driver::Agent;
 

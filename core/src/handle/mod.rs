@@ -14,9 +14,10 @@ use serde_json::value::RawValue;
 
 pub use self::{accounts::*, agents::*, requests::*, session::*, sessions::*, subscription::*, tasks::*};
 use crate::{
-    api::{AllEvents, Method, decode, encode},
+    api::{AllEvents, FindIds, Method, decode, encode},
     error::Result,
     event::Event,
+    model::Ids,
     session::Engine,
 };
 
@@ -83,6 +84,11 @@ impl Api {
     /// Signs agents in.
     pub fn auth(&self) -> Auth {
         Auth(self.clone())
+    }
+
+    /// The ids that begin with `prefix`, for people who do not type whole ones.
+    pub async fn ids(&self, prefix: &str) -> Result<Ids> {
+        self.call(FindIds { prefix: prefix.to_owned() }).await
     }
 
     /// The events of every session from now on, in the order of their commits. To go on after a

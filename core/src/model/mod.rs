@@ -1,6 +1,7 @@
 //! The values that hosts pass in and get back.
 
 mod environment;
+mod ids;
 mod limits;
 mod login;
 mod page;
@@ -9,7 +10,7 @@ mod task;
 mod team;
 
 pub(crate) use self::team::*;
-pub use self::{environment::*, limits::*, login::*, page::*, session::*, task::*};
+pub use self::{environment::*, ids::*, limits::*, login::*, page::*, session::*, task::*};
 
 pub(crate) fn now_ms() -> u64 {
     std::time::UNIX_EPOCH.elapsed().map_or(0, millis)

@@ -74,6 +74,24 @@ impl NewSession {
     pub fn with_id(self, id: SessionId) -> Self {
         Self { id: Some(id), ..self }
     }
+
+    /// The same with the options of `base` for those that it leaves open, and after the context of `base`.
+    pub(crate) fn over(self, base: Self) -> Self {
+        Self {
+            command: self.command.or(base.command),
+            configuration: self.configuration.or(&base.configuration),
+            permissions: self.permissions.or(base.permissions),
+            context: base.context.followed_by(&self.context),
+            context_policy: self.context_policy.or(base.context_policy),
+            approve: self.approve.or(base.approve),
+            account: self.account.or(base.account),
+            auth_profile: self.auth_profile.or(base.auth_profile),
+            group: self.group.or(base.group),
+            metadata: if self.metadata.is_null() { base.metadata } else { self.metadata },
+            allow_state_in_cwd: self.allow_state_in_cwd || base.allow_state_in_cwd,
+            ..self
+        }
+    }
 }
 
 /// What changes as a session is opened again.

@@ -22,21 +22,7 @@ impl Member {
     /// The session that a caller gets who asks for this member. What the caller sets comes first.
     pub(crate) fn session_for(&self, wanted: NewSession) -> NewSession {
         let own = self.session.clone();
-        NewSession {
-            agent: own.agent,
-            cwd: if own.cwd.as_os_str().is_empty() { wanted.cwd } else { own.cwd },
-            command: wanted.command.or(own.command),
-            configuration: wanted.configuration.or(&own.configuration),
-            permissions: wanted.permissions.or(own.permissions),
-            context: own.context.followed_by(&wanted.context),
-            context_policy: wanted.context_policy.or(own.context_policy),
-            approve: wanted.approve.or(own.approve),
-            account: wanted.account.or(own.account),
-            auth_profile: wanted.auth_profile.or(own.auth_profile),
-            group: wanted.group.or(own.group),
-            metadata: if wanted.metadata.is_null() { own.metadata } else { wanted.metadata },
-            allow_state_in_cwd: wanted.allow_state_in_cwd || own.allow_state_in_cwd,
-            ..wanted
-        }
+        let cwd = if own.cwd.as_os_str().is_empty() { &wanted.cwd } else { &own.cwd }.clone();
+        NewSession { agent: own.agent.clone(), cwd, ..wanted.over(own) }
     }
 }

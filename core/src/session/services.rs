@@ -13,6 +13,7 @@ use tokio::sync::watch;
 
 use super::{binding::Binding, demand::Demand, logins::Logins, shared_context::SharedContext, slot::lock};
 use crate::{
+    config::Config,
     driver::{Agent, Secret},
     error::{Error, ErrorCode, Result},
     id::SessionId,
@@ -31,6 +32,7 @@ pub(crate) struct Services {
     pub(crate) bridge_program: Option<PathBuf>,
     pub(crate) context: Arc<SharedContext>,
     pub(crate) agents: Vec<Agent>,
+    pub(crate) config_file: Option<PathBuf>,
     /// The team of each of the host's definitions.
     pub(crate) definitions: BTreeMap<String, Team>,
     /// Agents that a host has given single sessions, in place of the one of their name.
@@ -60,6 +62,11 @@ impl Services {
             let hint = if known.is_empty() { "none is registered".into() } else { format!("it has: {known}") };
             Error::new(ErrorCode::UnknownAgent, format!("this host has no agent {name:?}; {hint}"))
         })
+    }
+
+    /// As the file is now, so that an edit holds for the next session.
+    pub(crate) fn config(&self) -> Result<Config> {
+        Config::read(self.config_file.clone(), &self.agents)
     }
 
     pub(crate) fn bind(&self, session: &SessionId, agent: &str, profile: Option<&str>) -> Result<Binding> {

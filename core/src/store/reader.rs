@@ -68,6 +68,17 @@ impl Reader<'_> {
         self.rows(sql, [], |row| Ok((row.get::<_, String>(0)?.parse()?, row.get(1)?)))
     }
 
+    /// The ids of sessions, of tasks and of requests that begin so, at most `limit` of each.
+    pub(crate) fn ids_with_prefix(&self, prefix: &str, limit: usize) -> Result<[Vec<String>; 3]> {
+        let find = |table: &str, condition: &str| {
+            let sql = format!(
+                "SELECT id FROM {table} WHERE id >= ?1 AND id < ?1 || char(0x10FFFF) {condition} ORDER BY id LIMIT ?2"
+            );
+            self.rows(&sql, params![prefix, limit], |row| Ok(row.get(0)?))
+        };
+        Ok([find("sessions", "AND listed")?, find("tasks", "")?, find("requests", "")?])
+    }
+
     /// The highest key that `table` has ever given out.
     pub(crate) fn newest_key(&self, table: &str) -> Result<u64> {
         let sql = "SELECT seq FROM sqlite_sequence WHERE name = ?";

@@ -19,6 +19,7 @@ use crate::{Error, Position, Remains, Signal};
 use channel::Channel;
 pub use connection::Connection;
 pub use spawn::{Program, SpawnOptions, Spawned};
+pub use systemd::service_of;
 
 /// The longest pause between tries at a keeper that holds its lock but is not listening.
 const MAX_PAUSE: Duration = Duration::from_millis(100);

@@ -8,6 +8,11 @@ use tokio::process::Command;
 use super::spawn::{bare_command, find_on_path, pass_on};
 use crate::platform;
 
+/// The systemd service that a process runs in.
+pub fn service_of(pid: u32) -> Option<String> {
+    Some(Service::parse(&platform::control_groups(pid)?)?.name)
+}
+
 /// The service that the host runs in.
 #[derive(Debug, PartialEq, Eq)]
 pub(super) struct Service {
@@ -17,7 +22,7 @@ pub(super) struct Service {
 
 impl Service {
     pub(super) fn of_this_process() -> Option<Self> {
-        Self::parse(&platform::control_groups()?)
+        Self::parse(&platform::control_groups(std::process::id())?)
     }
 
     /// A command that runs `program` in a scope of its own, if `systemd-run` is installed.

@@ -48,9 +48,21 @@ pub(crate) fn boot_id() -> io::Result<Vec<u8>> {
     fs::read("/proc/sys/kernel/random/boot_id")
 }
 
-/// This process's control groups, as the kernel lists them.
-pub(crate) fn control_groups() -> Option<String> {
-    fs::read_to_string("/proc/self/cgroup").ok()
+/// A process's control groups, as the kernel lists them.
+pub(crate) fn control_groups(pid: u32) -> Option<String> {
+    fs::read_to_string(format!("/proc/{pid}/cgroup")).ok()
+}
+
+/// The arguments of a process of this user's, each ended by a zero byte.
+pub(crate) fn arguments(pid: Pid) -> Option<Vec<u8>> {
+    let path = format!("/proc/{}/cmdline", pid.as_raw_pid());
+    rustix::fs::stat(&path).ok().filter(|stat| stat.st_uid == process::geteuid().as_raw())?;
+    fs::read(path).ok()
+}
+
+pub(crate) fn open_files(pid: Pid) -> Option<Vec<PathBuf>> {
+    let descriptors = fs::read_dir(format!("/proc/{}/fd", pid.as_raw_pid())).ok()?;
+    Some(descriptors.filter_map(|entry| fs::read_link(entry.ok()?.path()).ok()).collect())
 }
 
 /// Sets disk space aside without changing the file's length, where the file system can.

@@ -37,7 +37,15 @@ pub(crate) fn boot_id() -> io::Result<Vec<u8>> {
     Ok(id)
 }
 
-pub(crate) fn control_groups() -> Option<String> {
+pub(crate) fn control_groups(_pid: u32) -> Option<String> {
+    None
+}
+
+pub(crate) fn arguments(_pid: Pid) -> Option<Vec<u8>> {
+    None
+}
+
+pub(crate) fn open_files(_pid: Pid) -> Option<Vec<PathBuf>> {
     None
 }
 

@@ -1,16 +1,11 @@
 //! The core's examples, as real hosts that are really killed.
 
-use std::{fs, os::unix::fs::PermissionsExt};
-
 use supermux_tests::{Sandbox, TestAgent, example};
 
 #[test]
 fn a_killed_host_reattaches_and_has_every_word_once() {
     let mut sandbox = Sandbox::new();
-    let claude =
-        sandbox.write("bin/claude", format!("#!/bin/sh\nexec {} \"$@\"\n", TestAgent::FakeClaude.command_line()));
-    fs::set_permissions(&claude, fs::Permissions::from_mode(0o700)).unwrap();
-    sandbox.set_env("PATH", claude.parent().unwrap().to_string_lossy());
+    sandbox.alias("claude", &TestAgent::FakeClaude.command_line());
     let (first, second) = (sandbox.gate("first"), sandbox.gate("second"));
     let prompt = format!("[[drip 20 1]] {first} [[drip 20 1]] {second} [[drip 20 1]]");
     let host = || sandbox.command(example("host")).args([sandbox.state()]).args(["claude", &prompt]);

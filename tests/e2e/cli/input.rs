@@ -88,17 +88,17 @@ fn usage_errors_exit_2_also_as_json() {
 }
 
 #[test]
-fn what_does_not_exist_exits_4_and_no_prefix_matches() {
+fn what_does_not_exist_exits_4() {
     let sandbox = Sandbox::new();
     sandbox.hold("");
     for command in ["wait", "cancel", "status", "events", "requests", "queue", "resume", "forget", "history", "fork"] {
-        refused(sandbox.json(&[command, "s"]), 4, "session_not_found");
+        refused(sandbox.json(&[command, "x"]), 4, "session_not_found");
     }
-    refused(sandbox.json(&["send", "s", "hi"]), 4, "session_not_found");
+    refused(sandbox.json(&["send", "x", "hi"]), 4, "session_not_found");
     refused(sandbox.json(&["wait", "t0123456789abcdef"]), 4, "task_not_found");
     refused(sandbox.json(&["respond", "r1", "--allow"]), 4, "request_not_found");
     refused(sandbox.json(&["run", "nobody", "hi"]), 4, "unknown_agent");
-    sandbox.json(&["close", "s", "--shutdown"]).success();
+    sandbox.json(&["close", "x", "--shutdown"]).success();
     assert_eq!(sandbox.session()["state"], "running");
 }
 

@@ -55,13 +55,13 @@ fn a_bare_name_must_be_unambiguous() {
 fn a_mistake_names_its_file_and_line() {
     let sandbox = Sandbox::new();
     for (toml, wanted) in [
-        (&b"harness = \"claude\"\n\nmodle = \"opus\""[..], "bad.toml:3: unknown field `modle`"),
+        (&b"harness = \"claude\"\n\nmodle = \"opus\""[..], "bad.toml:3: unknown key `modle`"),
         (b"\r\nharness = \"clod\"", "bad.toml:2: this host has no agent \"clod\""),
         (b"harness = \"claude\"\napprove = \"some\"", "bad.toml:2: unknown variant `some`"),
-        (b"harness = \"claude\"\nskills = 7", "bad.toml:2: expected a string, or an array"),
+        (b"harness = \"claude\"\nskills = 7", "bad.toml:2: `skills` takes a string"),
         (b"harness = \"claude\"\n[mcp]\n\"a b\" = \"x\"", "bad.toml:3: \"a b\" is not an MCP server's name"),
         (b"harness = \"claude\"\n[subagents]\nhelp = \"nobody\"", "bad.toml:3: there is no agent \"nobody\""),
-        (b"description = \"none\"", "missing field `harness`"),
+        (b"description = \"none\"", "the key `harness` is missing"),
         (b"\xff\xfeh\0", "UTF-8"),
         (&[b'#'; (1 << 20) + 1], "at most 1 MiB"),
     ] {

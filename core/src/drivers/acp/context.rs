@@ -1,7 +1,5 @@
 //! The part of a session's context that goes through the protocol.
 
-use std::{env, path::Path};
-
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -11,6 +9,7 @@ use crate::{
     driver::{Launch, McpCommand},
     drivers::context::Instructions,
     event::{ToolCall, ToolCategory},
+    program::find_program,
 };
 
 #[derive(Default, Serialize, Deserialize)]
@@ -75,13 +74,9 @@ impl Given {
 
 /// The protocol wants an absolute path. A program that is not found is left for the agent to report.
 fn locate(program: &str, launch: &Launch<'_>) -> String {
-    let cwd = &launch.setup().cwd;
-    let found = if program.contains('/') {
-        Some(cwd.join(program))
-    } else {
-        let runs = |path: &Path| path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
-        let folders = env::split_paths(launch.variable("PATH").unwrap_or_default());
-        folders.filter(|folder| folder.is_absolute()).map(|folder| folder.join(program)).find(|path| runs(path))
+    let found = match program.contains('/') {
+        true => Some(launch.setup().cwd.join(program)),
+        false => find_program(program, launch.variable("PATH").unwrap_or_default()),
     };
     found.and_then(|path| path.into_os_string().into_string().ok()).unwrap_or_else(|| program.to_owned())
 }

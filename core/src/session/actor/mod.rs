@@ -4,6 +4,7 @@ mod errands;
 mod keeper;
 mod letters;
 mod outlet;
+mod trail;
 
 use std::{
     sync::{Arc, Weak},
@@ -12,7 +13,7 @@ use std::{
 
 use tokio::{task::JoinSet, time::Instant};
 
-use self::errands::Errands;
+use self::{errands::Errands, trail::Trail};
 use super::{
     accounts,
     command::Outcome,
@@ -43,6 +44,7 @@ pub(super) struct Actor {
     /// Each response with its launch and tag.
     http: JoinSet<(u64, String, Result<HttpResponse, String>)>,
     errands: Errands,
+    trail: Trail,
 
     /// The caller whose letter is being handled, and the receipt to store for it.
     caller: Option<Replier>,
@@ -64,6 +66,7 @@ impl Actor {
             environment: None,
             http: JoinSet::new(),
             errands: Errands::new(engine),
+            trail: Trail::default(),
             caller: None,
             receipt: None,
             awaiting: Vec::new(),
@@ -197,6 +200,9 @@ impl Actor {
         next.commit(self).await?;
 
         let Transaction { events, revised, stopped, http, replies, .. } = next;
+        if revised {
+            self.trail.note(&self.machine.record().snapshot, events.as_deref());
+        }
         self.run_errands();
         http.into_iter().for_each(|(launch, request)| self.send_http(launch, request));
         if let Some(batch) = events {

@@ -1,0 +1,50 @@
+//! `prune`.
+
+use std::{
+    collections::HashSet,
+    time::{Duration, UNIX_EPOCH},
+};
+
+use futures_util::TryStreamExt;
+use serde_json::json;
+use supermux_core::{ErrorCode, SessionFilter, SessionSnapshot};
+
+use crate::{
+    args::Prune,
+    context::Context,
+    failure::{Exit, Result},
+    render::style,
+};
+
+pub(super) async fn prune(context: &mut Context, args: Prune) -> Result {
+    let sessions = context.connect().await?.sessions();
+    let all: Vec<_> = sessions.list(SessionFilter::default()).try_collect().await?;
+    let old = choose(&all, context.global.group(), args.older_than);
+    let (output, mut exit) = (&mut context.output, Exit::Done);
+    if old.is_empty() && !output.is_json() {
+        let age = humantime::format_duration(args.older_than);
+        output.note(style::QUIET, &format!("no closed session is older than {age}"))?;
+    }
+    for SessionSnapshot { session_id: id, .. } in old {
+        let (kind, fate) = if args.dry_run { ("prunable", "would be") } else { ("forgotten", "is") };
+        match if args.dry_run { Ok(()) } else { sessions.forget(id).await } {
+            Ok(()) => _ = output.done(kind, &json!({"sessionId": id}), &format!("session {id} {fate} deleted"))?,
+            // It was resumed or forgotten meanwhile.
+            Err(error) if matches!(error.code, ErrorCode::SessionBusy | ErrorCode::SessionNotFound) => {}
+            Err(error) => exit = exit.and(output.report(error.into())),
+        }
+    }
+    Ok(exit)
+}
+
+fn choose(all: &[SessionSnapshot], group: Option<String>, age: Duration) -> Vec<&SessionSnapshot> {
+    let open: HashSet<_> = all.iter().filter(|it| it.state.is_open()).map(|it| &it.session_id).collect();
+    let newest = UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(age).as_millis();
+    // A record that cannot be read has no age, and an open parent may yet ask for its child.
+    let is_old = |session: &&SessionSnapshot| {
+        (1..=newest).contains(&session.updated_at.into())
+            && (group.is_none() || session.group == group)
+            && [&session.session_id].into_iter().chain(&session.parent_session_id).all(|id| !open.contains(id))
+    };
+    all.iter().filter(is_old).collect()
+}

@@ -1,0 +1,91 @@
+//! Completion in the shell. The script that `completions` prints asks this program at each Tab.
+
+use std::{env, time::Duration};
+
+use clap::{Arg, Command, FromArgMatches};
+use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate, env::Shells};
+use futures_util::TryStreamExt;
+use supermux_core::{Client, Error, SessionFilter, SessionSnapshot};
+
+use crate::{
+    args::{Arguments, Global},
+    demo,
+    failure::{Exit, Failure, Result},
+    output::Output,
+    render::text,
+};
+
+const VARIABLE: &str = "SUPERMUX_COMPLETE";
+/// A coordinator that is stuck must not freeze the shell.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Prints the candidates and exits, if the script started this process.
+pub(crate) fn answer_if_asked() {
+    CompleteEnv::with_factory(|| with_live_values(Arguments::grammar())).var(VARIABLE).complete();
+}
+
+pub(crate) fn script(output: &mut Output, shell: &str) -> Result {
+    let (shells, mut script) = (Shells::builtins(), Vec::new());
+    let shell = shells.completer(shell).ok_or_else(|| Failure::usage(format!("there is no completion for {shell}")))?;
+    let written = shell.write_registration(VARIABLE, "supermux", "supermux", "supermux", &mut script);
+    written.map_err(|error| Failure::io("write the script", &error))?;
+    output.text(String::from_utf8_lossy(&script).trim_start()).map(|()| Exit::Done)
+}
+
+fn with_live_values(command: Command) -> Command {
+    let name = command.get_name().to_owned();
+    let offer = |arg: Arg| {
+        let candidates: fn() -> Vec<CompletionCandidate> = match (name.as_str(), arg.get_id().as_str()) {
+            ("close" | "cancel", "sessions" | "task") => || sessions(|session| session.state.is_open()),
+            ("forget", "session") => || sessions(|session| !session.state.is_open()),
+            (_, "session" | "tasks") | ("status", "id") => || sessions(|_| true),
+            (_, "request") => requests,
+            (_, "agent") => agents,
+            _ => return arg,
+        };
+        arg.add(ArgValueCandidates::new(candidates))
+    };
+    command.mut_args(offer).mut_subcommands(with_live_values)
+}
+
+fn sessions(is_wanted: fn(&SessionSnapshot) -> bool) -> Vec<CompletionCandidate> {
+    let sessions = ask(async |client, global| {
+        let mut filter = SessionFilter::default();
+        filter.group = global.group();
+        client.sessions().list(filter).try_collect().await
+    });
+    let offer = |it: SessionSnapshot| candidate(it.session_id.as_str(), &format!("{}, {}", it.agent, it.state));
+    sessions.into_iter().rev().filter(is_wanted).map(offer).collect()
+}
+
+fn requests() -> Vec<CompletionCandidate> {
+    let pending = ask(async |client, _| client.requests().list(None).await);
+    pending.iter().map(|it| candidate(it.id.as_str(), &format!("{}: {}", it.session_id, it.message))).collect()
+}
+
+fn agents() -> Vec<CompletionCandidate> {
+    let listed = ask(async |client, _| client.agents().list(env::current_dir().unwrap_or_default()).await);
+    if listed.is_empty() {
+        return demo::with_built_in().unwrap_or_default().iter().map(|agent| candidate(agent.name(), "")).collect();
+    }
+    // Bash puts a candidate on the command line as it is, and a file's name can be anything.
+    let is_plain = |name: &str| name.chars().all(|it| it.is_alphanumeric() || "-_.:".contains(it));
+    listed.iter().filter(|it| is_plain(&it.name)).map(|it| candidate(&it.name, &it.description)).collect()
+}
+
+fn candidate(value: &str, about: &str) -> CompletionCandidate {
+    CompletionCandidate::new(value).help((!about.is_empty()).then(|| text::fit(about, 60).into()))
+}
+
+/// Asks the coordinator of the line that is being typed, if one runs.
+fn ask<T>(question: impl AsyncFnOnce(Client, Global) -> Result<Vec<T>, Error>) -> Vec<T> {
+    let answer = async {
+        let typed = env::args_os().skip_while(|word| word != "--").skip(1);
+        let matches = Arguments::grammar().ignore_errors(true).try_get_matches_from(typed).ok()?;
+        let global = Global::from_arg_matches(&matches).ok()?;
+        question(Client::find(global.state_dir().ok()?).await.ok()??, global).await.ok()
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok();
+    let in_time = async { tokio::time::timeout(PATIENCE, answer).await.ok()? };
+    runtime.and_then(|runtime| runtime.block_on(in_time)).unwrap_or_default()
+}

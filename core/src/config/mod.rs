@@ -1,0 +1,133 @@
+//! The user's config file, and what it shares with agent definitions. It blocks.
+
+mod access;
+pub(crate) mod file;
+mod limits;
+pub(crate) mod options;
+
+use std::{
+    collections::BTreeMap,
+    env, io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use supermux_accounts::Connection;
+use tracing::level_filters::LevelFilter;
+
+use self::{
+    file::{File, Folders, Value},
+    options::{AGENT_KEYS, SHARED_KEYS, agent_options, find_agent, shared_options, with_defaults},
+};
+use crate::{
+    driver::Agent,
+    error::{ErrorCode, Result},
+    model::{Environment, Limits, NewSession},
+};
+
+const IDLE_STOP: Duration = Duration::from_secs(30 * 60);
+const IDLE_EXIT: Duration = Duration::from_secs(60);
+
+/// The `supermux` command's config file, as `docs/config.md` describes it. A core obeys it only if
+/// it is given to [`CoreBuilder::config`](crate::CoreBuilder::config).
+#[derive(Clone, Debug)]
+pub struct Config {
+    /// How much a coordinator logs.
+    pub log_level: LevelFilter,
+    /// How long a coordinator stays when nothing needs it.
+    pub idle_exit: Option<Duration>,
+    pub(crate) path: Option<PathBuf>,
+    pub(crate) limits: Limits,
+    pub(crate) access: BTreeMap<String, Vec<Connection>>,
+    shared: NewSession,
+    by_agent: BTreeMap<String, NewSession>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            log_level: LevelFilter::INFO,
+            idle_exit: Some(IDLE_EXIT),
+            path: None,
+            limits: Limits { idle_stop: Some(IDLE_STOP), ..Limits::default() },
+            access: BTreeMap::new(),
+            shared: NewSession::default(),
+            by_agent: BTreeMap::new(),
+        }
+    }
+}
+
+impl Config {
+    /// Reads `$XDG_CONFIG_HOME/supermux/config.toml` for a host with those agents. Without the file,
+    /// all is at its default.
+    pub fn of_user(agents: &[Agent]) -> Result<Self> {
+        Self::read(user_folder(&Environment::current()).map(|folder| folder.join("config.toml")), agents)
+    }
+
+    pub(crate) fn read(path: Option<PathBuf>, agents: &[Agent]) -> Result<Self> {
+        let mut config = Self { path: path.clone(), ..Self::default() };
+        let Some(path) = path.filter(|path| is_present(path)) else { return Ok(config) };
+        let home = env::home_dir();
+        let folders = Folders { base: path.parent().unwrap_or(&path), home: home.as_deref() };
+        config.take_in(&File::read(&path, folders, ErrorCode::InvalidConfig)?.parse()?, agents)?;
+        Ok(config)
+    }
+
+    /// The session with the defaults for whatever it leaves open.
+    pub(crate) fn complete(&self, session: NewSession) -> NewSession {
+        let defaults = match self.by_agent.get(&session.agent) {
+            Some(own) => with_defaults(own.clone(), self.shared.clone()),
+            None => self.shared.clone(),
+        };
+        with_defaults(session, defaults)
+    }
+
+    /// What runs the agent in a session that names no command.
+    pub(crate) fn command(&self, agent: &Agent) -> Vec<String> {
+        self.by_agent.get(agent.name()).and_then(|own| own.command.as_ref()).unwrap_or(&agent.command).clone()
+    }
+
+    fn take_in(&mut self, root: &Value<'_>, agents: &[Agent]) -> Result<()> {
+        let root = root.fields(&["defaults", "agents", "limits", "coordinator"])?;
+        if let Some(table) = root.get("defaults") {
+            let fields = table.fields(SHARED_KEYS).map_err(|error| {
+                let misplaced = table.entries().into_iter().flatten().find(|entry| AGENT_KEYS.contains(&entry.key()));
+                let hint = |key: &str| format!("`{key}` differs from agent to agent; put it under [agents.NAME]");
+                misplaced.map_or(error, |entry| entry.fault(hint(entry.key())))
+            })?;
+            self.shared = shared_options(&fields)?;
+        }
+        for table in root.entries("agents")? {
+            let agent = find_agent(agents, table.key(), &table)?;
+            let fields = table.fields(&[AGENT_KEYS, &["access"], SHARED_KEYS].concat())?;
+            if self.by_agent.insert(agent.name().to_owned(), agent_options(&fields, agent)?).is_some() {
+                return Err(table.fault(format!("`{}` is given twice", agent.name())));
+            }
+            let connections = fields.read("access", |list| access::connections(list, agent.name()))?;
+            self.access.extend(connections.map(|connections| (agent.name().to_owned(), connections)));
+        }
+        root.read("limits", |table| limits::read(table, &mut self.limits))?;
+        if let Some(table) = root.get("coordinator") {
+            let fields = table.fields(&["idle-exit", "log-level"])?;
+            self.idle_exit = fields.read("idle-exit", limits::time_or_never)?.unwrap_or(self.idle_exit);
+            let level = |value: &Value<'_>| {
+                value.text()?.parse().map_err(|_| value.mismatch("off, error, warn, info, debug or trace"))
+            };
+            self.log_level = fields.read("log-level", level)?.unwrap_or(self.log_level);
+        }
+        Ok(())
+    }
+}
+
+/// Where the user's config file and definitions are.
+pub(crate) fn user_folder(environment: &Environment) -> Option<PathBuf> {
+    let folder = |name| environment.get(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(folder("XDG_CONFIG_HOME").or_else(|| Some(folder("HOME")?.join(".config")))?.join("supermux"))
+}
+
+/// A link that leads nowhere is present: its owner believes that there is a config. A home that we may
+/// not enter, as a service's, has none.
+pub(crate) fn is_present(path: &Path) -> bool {
+    use io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
+    !path.symlink_metadata().is_err_and(|error| matches!(error.kind(), NotFound | NotADirectory | PermissionDenied))
+}
