@@ -1,14 +1,14 @@
-//! Pages of events. They are spliced from the stored lines, and never parsed here.
+//! Pages of events. They are spliced from the stored lines.
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{json, value::RawValue};
 
 use super::Method;
 use crate::{
     error::{Error, ErrorCode, Result},
-    event::Native,
+    event::{Event, Native},
     id::SessionId,
     model::{EventQuery, now_ms},
     session::{Engine, Life, SessionRecord, Slot, not_found},
@@ -29,7 +29,7 @@ pub(crate) struct ReadEvents {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct EventPage {
     #[cfg_attr(test, schemars(with = "Vec<crate::event::Event>"))]
-    pub(crate) events: Box<RawValue>,
+    pub(crate) events: Events,
     /// The `after` of the next call.
     pub(crate) cursor: u64,
     /// The session's newest event.
@@ -91,7 +91,7 @@ pub(crate) struct AllEvents {
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 pub(crate) struct AllEventsPage {
     #[cfg_attr(test, schemars(with = "Vec<crate::event::Event>"))]
-    pub(crate) events: Box<RawValue>,
+    pub(crate) events: Events,
     /// The `after` of the next call.
     pub(crate) cursor: u64,
     /// Only without `after`: each session's newest `seq`. Where a later one skips, retention dropped events.
@@ -128,6 +128,29 @@ impl Method for AllEvents {
     }
 }
 
+/// A host has a page's events as text, and a client parses them as it reads the page: once is enough.
+#[derive(Serialize)]
+#[serde(untagged)]
+pub(crate) enum Events {
+    Spliced(Box<RawValue>),
+    Parsed(Vec<Event>),
+}
+
+impl Events {
+    pub(crate) fn parse(self) -> Result<Vec<Event>> {
+        match self {
+            Self::Spliced(json) => super::decode(json.get()),
+            Self::Parsed(events) => Ok(events),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Events {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
+        Vec::deserialize(deserializer).map(Self::Parsed)
+    }
+}
+
 /// A JSON array in the making.
 #[derive(Default)]
 struct Splice(String);
@@ -150,9 +173,10 @@ impl Splice {
         }
     }
 
-    fn finish(mut self) -> Result<Box<RawValue>> {
+    fn finish(mut self) -> Result<Events> {
         self.0.push_str(if self.0.is_empty() { "[]" } else { "]" });
         RawValue::from_string(self.0)
+            .map(Events::Spliced)
             .map_err(|_| Error::new(ErrorCode::InvalidSessionRecord, "a stored event is damaged"))
     }
 }

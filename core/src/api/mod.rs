@@ -143,8 +143,8 @@ pub(crate) fn encode(value: &impl Serialize) -> Result<Box<RawValue>> {
     serde_json::value::to_raw_value(value).map_err(|error| Error::invalid_input(error.to_string()))
 }
 
-pub(crate) fn decode<T: DeserializeOwned>(json: &RawValue) -> Result<T> {
-    serde_json::from_str(json.get()).map_err(|error| {
+pub(crate) fn decode<T: DeserializeOwned>(json: &str) -> Result<T> {
+    serde_json::from_str(json).map_err(|error| {
         Error::new(ErrorCode::CoordinatorIncompatible, format!("the host's answer cannot be read: {error}"))
     })
 }

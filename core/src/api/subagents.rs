@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Method, ReadEvents, decode, keys, unexpected};
+use super::{Method, ReadEvents, keys, unexpected};
 use crate::{
     driver::{Operation, Reply},
     error::{Error, ErrorCode, Result},
-    event::{Body, Event, Messaging, Subagent, SubagentDelivery},
+    event::{Body, Messaging, Subagent, SubagentDelivery},
     id::{SessionId, TaskId},
     model::{EventQuery, SubagentMessage},
     prompt::Prompt,
@@ -76,9 +76,7 @@ async fn relayed(engine: &Arc<Engine>, task: &TaskId, subagent: &str) -> Result<
     loop {
         let page = ReadEvents { session_id: summary.session_id.clone(), query }.run(engine).await?;
         let mut ended = page.closed && page.cursor >= page.newest;
-        for event in
-            decode::<Vec<Event>>(&page.events)?.into_iter().filter(|event| event.task_id.as_ref() == Some(task))
-        {
+        for event in page.events.parse()?.into_iter().filter(|event| event.task_id.as_ref() == Some(task)) {
             match event.body {
                 Body::Subagent(update) if event.subagent_id.as_deref() == Some(subagent) => {
                     if let Some(delivery) = update.delivery {

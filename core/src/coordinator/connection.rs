@@ -27,7 +27,7 @@ use crate::{
 };
 
 /// Whoever waits for a response, by its id. `None` once the connection has ended.
-type Waiting = Arc<Mutex<Option<HashMap<u64, oneshot::Sender<Result<Box<RawValue>>>>>>>;
+type Waiting = Arc<Mutex<Option<HashMap<u64, oneshot::Sender<Result<String>>>>>>;
 
 pub(super) struct Connection {
     pub(super) info: CoordinatorInfo,
@@ -46,7 +46,7 @@ impl Connection {
         let hello = wire::request(0, HELLO, &encode(&Hello { token, protocol: PROTOCOL })?);
         let _ = writer.write_all(hello.as_bytes()).await;
         let Some(response) = read_response(&mut reader).await else { return Ok(None) };
-        let info = decode(&response.into_result()?)?;
+        let info = decode(&response.result?)?;
 
         let (outgoing, mut lines) = mpsc::unbounded_channel::<String>();
         let waiting = Waiting::new(Mutex::new(Some(HashMap::new())));
@@ -62,7 +62,7 @@ impl Connection {
             let read = async {
                 while let Some(response) = read_response(&mut reader).await {
                     if let Some(waiter) = lock(&waiters).as_mut().and_then(|all| all.remove(&response.id?)) {
-                        let _ = waiter.send(response.into_result());
+                        let _ = waiter.send(response.result);
                     }
                 }
             };
@@ -76,7 +76,7 @@ impl Connection {
     }
 
     /// `None` if the connection ended first, so that nobody knows whether the call took effect.
-    pub(super) async fn call(&self, method: &str, params: &RawValue) -> Option<Result<Box<RawValue>>> {
+    pub(super) async fn call(&self, method: &str, params: &RawValue) -> Option<Result<String>> {
         let id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
         let request = wire::request(id, method, params);
         if request.len() > MAX_REQUEST_BYTES {
@@ -113,5 +113,5 @@ impl Drop for OpenCall<'_> {
 async fn read_response(reader: &mut BufReader<OwnedReadHalf>) -> Option<Response> {
     let mut line = String::new();
     reader.read_line(&mut line).await.ok()?;
-    serde_json::from_str(&line).ok()
+    Response::parse(line)
 }

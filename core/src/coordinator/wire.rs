@@ -11,6 +11,9 @@ pub(super) const HELLO: &str = "hello";
 pub(super) const CANCEL: &str = "$/cancel";
 pub(super) const MAX_REQUEST_BYTES: usize = 64 << 20;
 
+const RESPONSE_START: &str = r#"{"jsonrpc":"2.0","id":"#;
+const RESPONSE_END: &str = "}\n";
+
 /// JSON-RPC leaves this number to the application. The code that matters is in `data`.
 const APPLICATION_ERROR: i32 = -32000;
 
@@ -47,25 +50,42 @@ pub(super) struct Cancel<'a> {
     pub(super) id: &'a RawValue,
 }
 
-#[derive(Deserialize)]
 pub(super) struct Response {
     pub(super) id: Option<u64>,
-    result: Option<Box<RawValue>>,
+    /// As JSON.
+    pub(super) result: Result<String>,
+}
+
+impl Response {
+    pub(super) fn parse(mut line: String) -> Option<Self> {
+        // A result can be megabytes, so where the line is laid out like ours it is cut out unread.
+        if let Some((id, length)) = id_and_result_length(&line) {
+            line.truncate(line.len() - RESPONSE_END.len());
+            line.drain(..line.len() - length);
+            return Some(Self { id: Some(id), result: Ok(line) });
+        }
+        let AnyResponse { id, result, error } = serde_json::from_str(&line).ok()?;
+        let result = result.unwrap_or(RawValue::NULL).get().to_owned();
+        Some(Self { id, result: error.map_or(Ok(result), |failure| Err(failure.data)) })
+    }
+}
+
+fn id_and_result_length(line: &str) -> Option<(u64, usize)> {
+    let (id, rest) = line.strip_prefix(RESPONSE_START)?.strip_suffix(RESPONSE_END)?.split_once(',')?;
+    Some((id.parse().ok()?, rest.strip_prefix("\"result\":")?.len()))
+}
+
+#[derive(Deserialize)]
+struct AnyResponse<'a> {
+    id: Option<u64>,
+    #[serde(borrow)]
+    result: Option<&'a RawValue>,
     error: Option<Failure>,
 }
 
 #[derive(Deserialize)]
 struct Failure {
     data: Error,
-}
-
-impl Response {
-    pub(super) fn into_result(self) -> Result<Box<RawValue>> {
-        match self.error {
-            Some(failure) => Err(failure.data),
-            None => Ok(self.result.unwrap_or_default()),
-        }
-    }
 }
 
 /// `method` is one of ours, and needs no escaping.
@@ -80,10 +100,10 @@ pub(super) fn cancel(id: u64) -> String {
 pub(super) fn response(id: Option<&RawValue>, result: Result<&RawValue, &Error>) -> String {
     let id = id.unwrap_or(RawValue::NULL);
     match result {
-        Ok(result) => format!("{{\"jsonrpc\":\"2.0\",\"id\":{id},\"result\":{result}}}\n"),
+        Ok(result) => format!("{RESPONSE_START}{id},\"result\":{result}{RESPONSE_END}"),
         Err(error) => {
             let error = json!({"code": APPLICATION_ERROR, "message": error.message, "data": error});
-            format!("{{\"jsonrpc\":\"2.0\",\"id\":{id},\"error\":{error}}}\n")
+            format!("{RESPONSE_START}{id},\"error\":{error}{RESPONSE_END}")
         }
     }
 }
@@ -98,4 +118,19 @@ pub(super) fn incompatible(host: u32, client: u32) -> Error {
          stop it with the supermux that started it, which leaves the agents running"
     );
     Error::new(ErrorCode::CoordinatorIncompatible, message)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_response_reads_the_same_in_any_layout_and_a_cut_one_not_at_all() {
+        let ours = response(Some(&RawValue::from_string("7".into()).unwrap()), Ok(RawValue::TRUE));
+        for line in [&ours, "{\"result\": true, \"id\": 7}\r\n"] {
+            let Response { id, result } = Response::parse(line.to_owned()).unwrap();
+            assert_eq!((id, result), (Some(7), Ok("true".into())));
+        }
+        assert!((0..ours.trim_end().len()).all(|length| Response::parse(ours[..length].to_owned()).is_none()));
+    }
 }

@@ -42,7 +42,8 @@ pub(crate) trait Transport: Send + Sync {
 }
 
 pub(crate) struct Answered {
-    pub(crate) result: Result<Box<RawValue>>,
+    /// As JSON.
+    pub(crate) result: Result<String>,
     /// An earlier attempt may have had its effect already.
     pub(crate) repeated: bool,
 }
@@ -101,7 +102,7 @@ impl Api {
                 let seen = newest.insert(event.session_id.clone(), event.seq).unwrap_or(0);
                 event.gap_since(seen).into_iter().chain([event])
             };
-            let events = decode::<Vec<Event>>(&page.events)?.into_iter().flat_map(with_gap).collect();
+            let events = page.events.parse()?.into_iter().flat_map(with_gap).collect();
             Ok((events, Some((page.cursor, newest))))
         }))
     }

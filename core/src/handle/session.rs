@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{Api, Submission, Subscription, Task, decode};
+use super::{Api, Submission, Subscription, Task};
 use crate::{
     api::{
         ClearQueue, ConfigureSession, ForkSession, GetContext, GetSession, InterruptSession, ListSubagents,
@@ -109,7 +109,7 @@ impl Session {
                 EventQuery { after: page.cursor, ..query },
                 end,
             ));
-            Ok((decode(&page.events)?, next))
+            Ok((page.events.parse()?, next))
         })
     }
 
