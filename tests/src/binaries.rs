@@ -29,7 +29,13 @@ fn build() -> Result<PathBuf, String> {
     // A test runs from TARGET/PROFILE/deps.
     let test = env::current_exe().map_err(|error| error.to_string())?;
     let directory = test.ancestors().nth(2).ok_or("the test is not in a target directory")?;
-    let output = Command::new(env!("CARGO"))
+    let mut cargo = Command::new(env!("CARGO"));
+    // Build scripts watch what Cargo set for this test, and would run again at every change of caller.
+    let is_this_packages = |name: &str| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
+    for (name, _) in env::vars_os().filter(|(name, _)| name.to_str().is_some_and(is_this_packages)) {
+        cargo.env_remove(name);
+    }
+    let output = cargo
         .args(["build", "--workspace", "--bins", "--examples"])
         .args(directory.ends_with("release").then_some("--release"))
         .current_dir(env!("CARGO_MANIFEST_DIR"))
