@@ -8,5 +8,5 @@ mod context;
 mod fakes;
 mod faults;
 mod harness;
-mod readme;
+mod manual;
 mod teams;

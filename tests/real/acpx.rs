@@ -1,6 +1,6 @@
 //! `supermux acp` under acpx, a real ACP client.
 
-use supermux_tests::{Invocation, Sandbox, TestAgent, alive, binary, kill, wait_until};
+use supermux_tests::{Invocation, Sandbox, TestAgent, alive, binary, kill, only_block, wait_until};
 
 const AGENT: TestAgent = TestAgent::Claude;
 
@@ -8,6 +8,15 @@ fn acpx(sandbox: &Sandbox, args: &[&str]) -> Invocation {
     let supermux = [binary("supermux").to_string_lossy().into_owned(), "acp".into()];
     let agent = shell_words::join(supermux.into_iter().chain(AGENT.run_args()));
     sandbox.installed("acpx").args(["--agent", &agent, "--approve-all"]).args(args)
+}
+
+#[test]
+fn the_command_of_the_manual_works() {
+    let mut sandbox = Sandbox::for_agent(AGENT);
+    sandbox.alias("supermux", &shell_words::quote(binary("supermux").to_str().unwrap()));
+    let script = only_block(include_str!("../../docs/editors.md"), "sh");
+    let turn = sandbox.command("sh").args(["-ec", script]).run().success();
+    assert!(turn.stdout.contains("I am the demo agent."), "{}", turn.stdout);
 }
 
 #[test]

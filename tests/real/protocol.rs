@@ -1,10 +1,10 @@
 //! The Python client of the protocol's page. It is in this tier because it needs more than Rust.
 
-use supermux_tests::{Sandbox, TestAgent, blocks};
+use supermux_tests::{Sandbox, TestAgent, only_block};
 
 #[test]
 fn the_python_client_runs_a_task() {
-    let script = blocks(include_str!("../../docs/protocol.md"), "python")[0];
+    let script = only_block(include_str!("../../docs/protocol.md"), "python");
     assert!(script.lines().count() <= 40);
     let sandbox = Sandbox::for_agent(TestAgent::Claude);
     sandbox.supermux(["ls"]).run().success();

@@ -33,7 +33,7 @@ pub use agent::TestAgent;
 pub use binaries::{binary, example};
 pub use context::{answer, answering_tool, events_of, external_server, files_holding};
 pub use invocation::{Finished, Invocation, Running};
-pub use markdown::blocks;
+pub use markdown::{blocks, only_block};
 pub use process::{Process, Signal, alive, kill, signal};
 pub use sandbox::{Gate, Sandbox};
 pub use secrets::capture_logs;

@@ -1,5 +1,7 @@
 //! The config file.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 use supermux_tests::{
     Sandbox,
@@ -149,6 +151,17 @@ fn its_limits_hold() {
     let state = |id: &str| sandbox.json(&["status", id]).success().lines().remove(0);
     wait_until("the request is denied", || state(&task)["denied"] == 1);
     assert_eq!(sandbox.json(&["wait", "s1"]).exits(1).line("result")["error"]["code"], "frame_too_large");
+}
+
+#[test]
+fn every_limit_of_a_session_is_a_key() {
+    let table = include_str!("../../../docs/limits.md").split("\n## ").nth(1).unwrap();
+    let names: Vec<_> = table.lines().filter_map(|row| Some(row.strip_prefix("| `")?.split_once('`')?.0)).collect();
+    let sandbox = Sandbox::new();
+    sandbox.configure("[limits]\nunknown = 1");
+    let message = refused(sandbox.json(&["ls"]), 1, "invalid_config").replace('-', "_");
+    let keys = message.rsplit_once(": ").unwrap().1.split(", ").chain(["Limits"]);
+    assert_eq!(BTreeSet::from_iter(keys), BTreeSet::from_iter(names));
 }
 
 #[test]
