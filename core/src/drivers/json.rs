@@ -6,8 +6,10 @@ use serde_json::{Value, value::RawValue};
 
 /// The longest id or name that a driver keeps in its state.
 pub(super) const MAX_NAME_BYTES: usize = 1024;
+/// The parser gives up at 128.
+const MAX_DEPTH: u8 = 100;
 
-/// Parses a frame. A field that no [`Value`] can hold (nested too deeply, or a number out of range)
+/// Parses a frame. A field that cannot be kept (nested too deeply, or a number out of range)
 /// becomes null instead of costing the whole frame.
 pub(super) fn parse(line: &str) -> Value {
     salvage(line, 3)
@@ -15,10 +17,23 @@ pub(super) fn parse(line: &str) -> Value {
 
 /// [`parse`], where no field more than `depth` objects down is kept in part.
 pub(super) fn salvage(json: &str, depth: u8) -> Value {
-    serde_json::from_str(json).unwrap_or_else(|_| match serde_json::from_str::<BTreeMap<String, &RawValue>>(json) {
+    whole(json).unwrap_or_else(|| match serde_json::from_str::<BTreeMap<String, &RawValue>>(json) {
         Ok(fields) if depth > 0 => fields.into_iter().map(|(key, raw)| (key, salvage(raw.get(), depth - 1))).collect(),
         _ => Value::Null,
     })
+}
+
+/// `None` also for a value that parses now, and would not once an event or a record is around it.
+pub(super) fn whole(json: &str) -> Option<Value> {
+    serde_json::from_str(json).ok().filter(|value| fits(value, MAX_DEPTH))
+}
+
+fn fits(value: &Value, depth: u8) -> bool {
+    match value {
+        Value::Array(items) => depth > 0 && items.iter().all(|item| fits(item, depth - 1)),
+        Value::Object(fields) => depth > 0 && fields.values().all(|field| fits(field, depth - 1)),
+        _ => true,
+    }
 }
 
 /// Reads a value as absent when it is of another type.

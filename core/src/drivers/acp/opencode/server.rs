@@ -200,14 +200,14 @@ impl Quirks {
 
 /// An unknown route answers with the web app, or with a 404 that names no missing thing.
 fn read(response: &HttpResponse) -> Result<Value, String> {
-    let body = serde_json::from_str::<Value>(&response.body);
+    let body = crate::drivers::json::whole(&response.body);
     let is_about_a_thing = response.body.contains("NotFoundError");
     match (response.status, body) {
-        (200..300, Ok(body)) => Ok(body),
-        (200..300, Err(_)) => Err(UNKNOWN_SERVER.to_owned()),
+        (200..300, Some(body)) => Ok(body),
+        (200..300, None) => Err(UNKNOWN_SERVER.to_owned()),
         (404, _) if !is_about_a_thing => Err(UNKNOWN_SERVER.to_owned()),
-        (status, Ok(error)) => Err(format!("OpenCode's server answered {status}: {}", failure::describe(&error))),
-        (status, Err(_)) => Err(format!("OpenCode's server answered {status}")),
+        (status, Some(error)) => Err(format!("OpenCode's server answered {status}: {}", failure::describe(&error))),
+        (status, None) => Err(format!("OpenCode's server answered {status}")),
     }
 }
 
