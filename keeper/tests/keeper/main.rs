@@ -3,6 +3,7 @@
 mod disk;
 mod effects;
 mod footprint;
+mod frozen;
 mod output;
 mod rig;
 mod socket;

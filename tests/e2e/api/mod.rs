@@ -36,6 +36,7 @@ mod docs;
 mod events;
 mod examples;
 mod failures;
+mod frozen;
 mod host;
 mod idle;
 mod limits;

@@ -23,14 +23,14 @@ once![
     a_coordinator_that_cannot_start_is_reported,
 ];
 
-struct Raw(BufReader<UnixStream>);
+pub(super) struct Raw(BufReader<UnixStream>);
 
 impl Raw {
-    async fn connect(rig: &Rig) -> Self {
+    pub(super) async fn connect(rig: &Rig) -> Self {
         Self(BufReader::new(UnixStream::connect(endpoint(rig)["socket"].as_str().unwrap()).await.unwrap()))
     }
 
-    async fn exchange(&mut self, line: impl AsRef<[u8]>) -> Value {
+    pub(super) async fn exchange(&mut self, line: impl AsRef<[u8]>) -> Value {
         // The server may refuse a line before it has all of it.
         let _ = self.0.write_all(&[line.as_ref(), b"\n"].concat()).await;
         let mut response = String::new();
@@ -43,7 +43,7 @@ impl Raw {
     }
 }
 
-fn endpoint(rig: &Rig) -> Value {
+pub(super) fn endpoint(rig: &Rig) -> Value {
     serde_json::from_slice(&fs::read(rig.sandbox.state().join("coordinator.json")).unwrap()).unwrap()
 }
 

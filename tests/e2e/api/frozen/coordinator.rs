@@ -1,0 +1,69 @@
+//! A conversation in version 1 of the coordinator's protocol, with every method.
+
+use std::{collections::BTreeMap, fs, mem::discriminant};
+
+use serde_json::{Value, json};
+use supermux_tests::{binary, eventually};
+
+use super::{fixture, is_recording, lack, recording::Places};
+use crate::api::{
+    rig::Rig,
+    socket::{Raw, endpoint},
+};
+
+once![every_request_is_taken_and_every_field_is_given];
+
+/// A client branches on these, so their values must stay too.
+const TAGS: [&str; 12] = [
+    "kind", "type", "state", "status", "code", "phase", "decision", "outcome", "category", "method", "scope", "jsonrpc",
+];
+
+async fn every_request_is_taken_and_every_field_is_given(rig: &mut Rig) {
+    let sandbox = &rig.sandbox;
+    let given = json!({
+        "work": sandbox.work(), "environment": rig.environment(), "fake": binary("fake-agent"),
+        "skills": sandbox.skills("greet"), "plugin": sandbox.plugin("alpha", &Value::Null),
+    });
+    let mut results = BTreeMap::from([("sandbox".to_owned(), given), ("endpoint".to_owned(), endpoint(rig))]);
+    let (mut raw, mut responses) = (Raw::connect(rig).await, Vec::new());
+    for line in fs::read_to_string(fixture("coordinator-1/requests.jsonl")).unwrap().lines() {
+        let (mut request, mut response) = (line.parse().unwrap(), Value::Null);
+        fill_in(&mut request, &results);
+        eventually("the list has an entry", async || {
+            response = raw.exchange(request.to_string()).await;
+            response["result"] != json!([])
+        })
+        .await;
+        results.insert(request["method"].as_str().unwrap().to_owned(), response["result"].clone());
+        responses.push(response);
+    }
+
+    let recorded = fixture("coordinator-1/responses.jsonl");
+    if is_recording() {
+        let text: String = responses.iter().map(|response| format!("{response}\n")).collect();
+        fs::write(&recorded, Places::of(sandbox).hide(&text)).unwrap();
+    }
+    let recorded: Vec<Value> =
+        fs::read_to_string(recorded).unwrap().lines().map(|line| line.parse().unwrap()).collect();
+    assert_eq!(recorded.len(), responses.len());
+    let agree = |name: &str, old: &Value, now: &Value| {
+        discriminant(old) == discriminant(now) && (old == now || !TAGS.contains(&name))
+    };
+    for (old, now) in recorded.iter().zip(&responses) {
+        assert_eq!(lack(old, now, "", &agree), None, "in {now}");
+    }
+}
+
+/// `"$METHOD/POINTER"` stands for that part of the method's newest result.
+fn fill_in(value: &mut Value, results: &BTreeMap<String, Value>) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| fill_in(item, results)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| fill_in(field, results)),
+        Value::String(text) if text.starts_with('$') => {
+            let (method, pointer) = text[1..].split_at(text.find('/').unwrap() - 1);
+            *value =
+                results[method].pointer(pointer).unwrap_or_else(|| panic!("no {text} in {}", results[method])).clone();
+        }
+        _ => {}
+    }
+}
