@@ -1,8 +1,12 @@
 //! A real host dies at each of its crash points in turn, each time that a task passes it.
 
-use supermux_tests::{Sandbox, TestAgent, alive, team::events_of, wait_until};
+use supermux_tests::{
+    Sandbox, TestAgent, alive,
+    team::{events_of, kill_coordinator},
+    wait_until,
+};
 
-use super::text;
+use super::{open, text};
 
 fn dies_at_every_pass(point: &str) {
     let survived_at = (1..).find(|pass| !dies_at(point, *pass)).unwrap();
@@ -49,4 +53,33 @@ fn before_a_commit() {
 #[test]
 fn after_a_commit() {
     dies_at_every_pass("after-commit");
+}
+
+/// Only here does an acknowledgement delete a segment, so only here would an early one lose something.
+#[test]
+fn again_and_again_during_a_long_replay() {
+    const CHUNKS: usize = 15_000;
+    for point in ["before-commit:2", "after-commit:1"] {
+        let sandbox = Sandbox::new();
+        open(&sandbox, TestAgent::FakeAcp, "s");
+        let gate = sandbox.gate("alone");
+        sandbox.supermux(["send", "s", &format!("{gate} [[stream {CHUNKS}]]"), "--detach"]).run().success();
+        sandbox.wait_for_agent_event("gate");
+        kill_coordinator(&sandbox);
+        gate.open();
+        wait_until("the turn ends", || sandbox.agent_events("turn-end").len() == 2);
+
+        // Each host gets one commit further, until one has none to make.
+        let serve = || {
+            let host = sandbox.supermux(["coordinator", "serve", "--json"]).env("SUPERMUX_CRASH_AT", point).spawn();
+            wait_until("it dies or serves", || !alive(host.pid()) || !host.stdout().is_empty());
+            host.stdout().is_empty()
+        };
+        let deaths = (0..).take_while(|_| serve()).count();
+        let whole: String = (0..CHUNKS).map(|chunk| format!("c{chunk:07} ")).collect();
+        assert!(sandbox.supermux(["wait", "s"]).run().success().stdout == format!("{whole}\n"), "{point}");
+        let deltas = events_of(&sandbox, "s", "assistant-delta");
+        assert!(deltas.iter().skip(1).map(|delta| text(&delta["text"])).collect::<String>() == whole, "{point}");
+        assert!(deaths >= 2, "{point}: {deaths}");
+    }
 }
