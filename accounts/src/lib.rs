@@ -8,6 +8,8 @@ mod access;
 mod account;
 mod credentials;
 mod error;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod home;
 mod identity;
 mod lock;

@@ -6,6 +6,8 @@
 //!
 //! `docs/bridge.md` has the protocol and the limits.
 
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod lines;
 mod machine;
 mod message;

@@ -15,6 +15,8 @@ pub mod drivers;
 mod embed;
 mod error;
 pub mod event;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod handle;
 mod host;
 mod id;

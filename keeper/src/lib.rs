@@ -12,6 +12,8 @@ mod daemon;
 mod effect;
 mod error;
 mod family;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod journal;
 mod layout;
 mod machine;

@@ -3,7 +3,7 @@
 mod attempt;
 mod process;
 mod recipe;
-mod screen;
+pub(crate) mod screen;
 mod staging;
 
 use std::{

@@ -3,7 +3,7 @@
 const ESCAPE: char = '\u{1b}';
 
 /// The text without a terminal's control sequences. One that is cut off is left out.
-pub(super) fn plain(output: &[u8]) -> String {
+pub(crate) fn plain(output: &[u8]) -> String {
     let (raw, mut text) = (String::from_utf8_lossy(output), String::new());
     let mut characters = raw.chars();
     while let Some(character) = characters.next() {
@@ -30,7 +30,7 @@ pub(super) fn plain(output: &[u8]) -> String {
 
 /// The last URL before the code, or with no code wanted the first, and that code. A read can end
 /// in the middle of either, so each counts only once something follows it.
-pub(super) fn instructions<'a>(text: &'a str, start: &str, with_code: bool) -> Option<(&'a str, Option<&'a str>)> {
+pub(crate) fn instructions<'a>(text: &'a str, start: &str, with_code: bool) -> Option<(&'a str, Option<&'a str>)> {
     let ends_word = |character: char| character.is_whitespace() || "\"'<>".contains(character);
     let mut url = None;
     for word in text[..text.rfind(ends_word)?].split(ends_word) {

@@ -64,6 +64,19 @@ macro_rules! methods {
             }
         }
 
+        /// The parameters of a call as they were understood, which must be understood again.
+        #[cfg(fuzzing)]
+        pub(crate) fn reread(name: &str, params: &RawValue) -> Result<Box<RawValue>> {
+            match name {
+                $($method::NAME => {
+                    let understood = encode(&decode::<$method>(params.get())?)?;
+                    decode::<$method>(understood.get()).expect("what a client sends is read");
+                    Ok(understood)
+                })*
+                _ => Err(Error::invalid_input(name)),
+            }
+        }
+
         #[cfg(test)]
         fn describe_all(generator: &mut schemars::SchemaGenerator) -> serde_json::Map<String, serde_json::Value> {
             [$(schema::describe::<$method>(generator)),*].into_iter().collect()

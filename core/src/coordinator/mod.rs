@@ -6,7 +6,7 @@ mod connection;
 mod discovery;
 mod endpoint;
 mod server;
-mod wire;
+pub(crate) mod wire;
 
 use serde::{Deserialize, Serialize};
 

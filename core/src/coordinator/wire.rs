@@ -18,22 +18,22 @@ const RESPONSE_END: &str = "}\n";
 const APPLICATION_ERROR: i32 = -32000;
 
 #[derive(Deserialize)]
-pub(super) struct Request<'a> {
+pub(crate) struct Request<'a> {
     #[serde(borrow, default)]
-    pub(super) id: Option<&'a RawValue>,
+    pub(crate) id: Option<&'a RawValue>,
     #[serde(borrow)]
-    pub(super) method: Cow<'a, str>,
+    pub(crate) method: Cow<'a, str>,
     #[serde(borrow, default)]
     params: Option<&'a RawValue>,
 }
 
 impl<'a> Request<'a> {
-    pub(super) fn parse(line: &'a str) -> Result<Self> {
+    pub(crate) fn parse(line: &'a str) -> Result<Self> {
         serde_json::from_str(line)
             .map_err(|error| Error::invalid_input(format!("the line is not a JSON-RPC request: {error}")))
     }
 
-    pub(super) fn params(&self) -> &'a RawValue {
+    pub(crate) fn params(&self) -> &'a RawValue {
         self.params.unwrap_or(RawValue::NULL)
     }
 }
@@ -50,14 +50,14 @@ pub(super) struct Cancel<'a> {
     pub(super) id: &'a RawValue,
 }
 
-pub(super) struct Response {
+pub(crate) struct Response {
     pub(super) id: Option<u64>,
     /// As JSON.
     pub(super) result: Result<String>,
 }
 
 impl Response {
-    pub(super) fn parse(mut line: String) -> Option<Self> {
+    pub(crate) fn parse(mut line: String) -> Option<Self> {
         // A result can be megabytes, so where the line is laid out like ours it is cut out unread.
         if let Some((id, length)) = id_and_result_length(&line) {
             line.truncate(line.len() - RESPONSE_END.len());
@@ -97,7 +97,7 @@ pub(super) fn cancel(id: u64) -> String {
     format!("{}\n", json!({"jsonrpc": "2.0", "method": CANCEL, "params": {"id": id}}))
 }
 
-pub(super) fn response(id: Option<&RawValue>, result: Result<&RawValue, &Error>) -> String {
+pub(crate) fn response(id: Option<&RawValue>, result: Result<&RawValue, &Error>) -> String {
     let id = id.unwrap_or(RawValue::NULL);
     match result {
         Ok(result) => format!("{RESPONSE_START}{id},\"result\":{result}{RESPONSE_END}"),

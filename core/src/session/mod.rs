@@ -5,7 +5,7 @@
 
 mod accounts;
 mod actor;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 mod bare;
 mod binding;
 mod command;
@@ -25,6 +25,8 @@ mod observe;
 mod observe_task;
 mod records;
 mod refusals;
+#[cfg(any(test, fuzzing))]
+mod replay;
 mod services;
 mod shared_context;
 #[cfg(test)]
@@ -33,6 +35,10 @@ mod slot;
 mod supervisor;
 mod workdir;
 
+#[cfg(fuzzing)]
+pub(crate) use self::framing::{Cursor, Framer, Line};
+#[cfg(fuzzing)]
+pub use self::replay::Player;
 pub(crate) use self::{
     command::{Command, Outcome},
     engine::Engine,

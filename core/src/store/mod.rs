@@ -2,7 +2,7 @@
 
 mod batch;
 mod change;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 mod memory;
 mod reader;
 mod schema;
@@ -14,7 +14,7 @@ use rusqlite::Connection;
 use supermux_environment::{Lock, PrivateDir};
 use tokio::sync::oneshot;
 
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub(crate) use self::memory::Memory;
 use self::writer::{Job, Writer};
 pub(crate) use self::{
