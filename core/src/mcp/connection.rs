@@ -143,7 +143,13 @@ impl Connection {
     /// Commits the call, or says why it must not run.
     async fn record(&self, call_id: &str, mut tool: String) -> io::Result<Option<String>> {
         tool.truncate(tool.floor_char_boundary(128));
-        let call = HostCall { call_id: call_id.to_owned(), server: self.server.name().to_owned(), tool, began_at: 0 };
+        let call = HostCall {
+            call_id: call_id.to_owned(),
+            server: self.server.name().to_owned(),
+            tool,
+            began_at: 0,
+            is_watched: true,
+        };
         let attempt = uuid::Uuid::new_v4().to_string();
         let key = Key { name: format!("call {call_id}"), digest: String::new() };
         let letter = Letter::from(Command::HostCallBegan { call, attempt: attempt.clone() }).with_key(Some(key));

@@ -249,6 +249,9 @@ pub(crate) struct HostCall {
     pub(crate) server: String,
     pub(crate) tool: String,
     pub(crate) began_at: u64,
+    /// It began since the session was loaded, so its end is sure to be told.
+    #[serde(skip)]
+    pub(crate) is_watched: bool,
 }
 
 /// A message whose deltas have begun. Its text is rebuilt from them after a restart.

@@ -157,6 +157,22 @@ async fn a_call_that_ran_when_the_host_died_is_not_run_again() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn a_call_that_is_never_resent_ends_with_its_turn() {
+    let (sandbox, counts) = (Sandbox::new(), Arc::<Counts>::default());
+    let core = serving(&sandbox, &hanging(&counts)).await;
+    let session = create(&core, &sandbox, FakeCodex, with_orders()).await;
+    let task = session.send("[[call hang {}]] [[say on]]").await.unwrap();
+    wait_until("the call runs", || counts.began.load(SeqCst) == 1);
+    drop(core);
+    wait_until("the bridge has given the call up", || !sandbox.agent_events("turn-end").is_empty());
+
+    let core = serving(&sandbox, &hanging(&counts)).await;
+    let task = core.tasks().get(task.id()).await.unwrap();
+    assert_eq!(task.result().await.unwrap(), "on");
+    assert_eq!(events_of(&task.session(), "tool.finished").await.len(), 1);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_session_waits_for_a_server_that_the_next_host_lacks() {
     let sandbox = Sandbox::new();
     let core = serving(&sandbox, &orders()).await;

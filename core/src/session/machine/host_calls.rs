@@ -21,7 +21,7 @@ impl Machine {
 
     pub(super) fn end_host_calls(&mut self, ok: bool, matches: impl Fn(&HostCall) -> bool) {
         let ended: Vec<_> = self.runtime.host_calls.extract_if(.., |call| matches(call)).collect();
-        for HostCall { call_id, server, tool, began_at } in ended {
+        for HostCall { call_id, server, tool, began_at, .. } in ended {
             let duration_ms = self.now.saturating_sub(began_at);
             self.emit(None, &Body::ToolFinished { call_id, server, tool, ok, duration_ms });
         }

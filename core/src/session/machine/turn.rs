@@ -239,6 +239,8 @@ impl Machine {
 
     fn close_turn(&mut self, end: &End) -> Option<Turn> {
         self.speaker_ended(None);
+        // A bridge resends no call whose answer it has, or that it gave up while there was no host.
+        self.end_host_calls(false, |call| !call.is_watched);
         if let (TaskState::Failed, Some(Error { code, message })) = (end.state, end.error.clone()) {
             let error_type = (code == ErrorCode::AuthRequired).then(|| "account_unavailable".to_owned());
             self.emit(None, &Body::Error { code, message, error_type });
