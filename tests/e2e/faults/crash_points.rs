@@ -58,28 +58,27 @@ fn after_a_commit() {
 /// Only here does an acknowledgement delete a segment, so only here would an early one lose something.
 #[test]
 fn again_and_again_during_a_long_replay() {
-    const CHUNKS: usize = 15_000;
-    for point in ["before-commit:2", "after-commit:1"] {
-        let sandbox = Sandbox::new();
-        open(&sandbox, TestAgent::FakeAcp, "s");
-        let gate = sandbox.gate("alone");
-        sandbox.supermux(["send", "s", &format!("{gate} [[stream {CHUNKS}]]"), "--detach"]).run().success();
-        sandbox.wait_for_agent_event("gate");
-        kill_coordinator(&sandbox);
-        gate.open();
-        wait_until("the turn ends", || sandbox.agent_events("turn-end").len() == 2);
+    const LINES: usize = 8;
+    let sandbox = Sandbox::new();
+    open(&sandbox, TestAgent::FakeAcp, "s");
+    let gate = sandbox.gate("alone");
+    let prompt = format!("{gate} {}", "[[big 1]] [[drip 1 0]] ".repeat(LINES));
+    sandbox.supermux(["send", "s", &prompt, "--detach"]).run().success();
+    sandbox.wait_for_agent_event("gate");
+    kill_coordinator(&sandbox);
+    gate.open();
+    wait_until("the turn ends", || sandbox.agent_events("turn-end").len() == 2);
 
-        // Each host gets one commit further, until one has none to make.
-        let serve = || {
-            let host = sandbox.supermux(["coordinator", "serve", "--json"]).env("SUPERMUX_CRASH_AT", point).spawn();
-            wait_until("it dies or serves", || !alive(host.pid()) || !host.stdout().is_empty());
-            host.stdout().is_empty()
-        };
-        let deaths = (0..).take_while(|_| serve()).count();
-        let whole: String = (0..CHUNKS).map(|chunk| format!("c{chunk:07} ")).collect();
-        assert!(sandbox.supermux(["wait", "s"]).run().success().stdout == format!("{whole}\n"), "{point}");
-        let deltas = events_of(&sandbox, "s", "assistant-delta");
-        assert!(deltas.iter().skip(1).map(|delta| text(&delta["text"])).collect::<String>() == whole, "{point}");
-        assert!(deaths >= 2, "{point}: {deaths}");
-    }
+    // Every other host gets one commit further, until one has none to make.
+    let dies = |point: &&str| {
+        let host = sandbox.supermux(["coordinator", "serve", "--json"]).env("SUPERMUX_CRASH_AT", point).spawn();
+        wait_until("it dies or serves", || !alive(host.pid()) || !host.stdout().is_empty());
+        host.stdout().is_empty()
+    };
+    let points = ["before-commit:1", "before-commit:2", "before-commit:1", "after-commit:1"];
+    let deaths = points.into_iter().cycle().take_while(dies).count();
+    let whole: String = (0..LINES).map(|line| format!("{}w{line} ", "x".repeat(1 << 20))).collect();
+    assert!(sandbox.supermux(["wait", "s"]).run().success().stdout == format!("{whole}\n"));
+    assert_eq!(events_of(&sandbox, "s", "assistant-delta").len(), 1 + 2 * LINES);
+    assert!(deaths >= points.len(), "{deaths}");
 }

@@ -80,8 +80,9 @@ fn insist(sandbox: &Sandbox, args: &[&str]) -> Finished {
     })
 }
 
+/// The stderr fills segments of the journal, so that acknowledgements delete some.
 fn prompt(id: &str, round: usize) -> String {
-    format!("[[escalate echo {round} >> runs-{id}]] [[drip {WORDS} 3]]")
+    format!("[[escalate echo {round} >> runs-{id}]] [[stderr 2]] [[drip {WORDS} 3]]")
 }
 
 /// Sees one task through, and gives its result.
