@@ -204,15 +204,16 @@ impl Supervisor {
         }
         self.remove_remains().await?;
         let commit =
-            |change| store.commit(Commit { session: id.clone(), changes: vec![change], synced: false, urgent: true });
+            |change, synced| store.commit(Commit { session: id.clone(), changes: vec![change], synced, urgent: true });
         loop {
             let id = id.clone();
             if !store.read(move |store| store.has_events(&id)).await? {
                 break;
             }
-            commit(Change::DropEvents).await?;
+            commit(Change::DropEvents, false).await?;
         }
-        commit(Change::Forget).await?;
+        // Or a power cut could bring the session back without its files.
+        commit(Change::Forget, true).await?;
         Ok(Outcome::Done)
     }
 }
