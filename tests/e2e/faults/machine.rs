@@ -110,7 +110,7 @@ fn a_store_that_is_older_than_its_journal_fails_the_turn_and_says_why() {
     let sandbox = Sandbox::new();
     open(&sandbox, AGENT, "s");
     let gate = sandbox.gate("copied");
-    let task = send_detached(&sandbox, &format!("{gate} [[big 3]]"));
+    let task = send_detached(&sandbox, &format!("{gate} [[big 3]] [[drip 1 0]]"));
     sandbox.wait_for_agent_event("gate");
     let copy = |from: &str, to: &str| {
         sandbox.supermux(["coordinator", "stop"]).run().success();
@@ -125,6 +125,7 @@ fn a_store_that_is_older_than_its_journal_fails_the_turn_and_says_why() {
 
     let error = &sandbox.supermux(["wait", &task, "--json"]).run().exits(1).line("result")["error"];
     assert!(text(&error["message"]).contains("missing from its journal"), "{error}");
+    assert_eq!(events_of(&sandbox, "s", "assistant-delta").len(), 1, "what follows the hole is not told");
     assert_eq!((ask(&sandbox, "[[seen hello]]"), sandbox.agent_events("prompt").len()), ("seen".into(), 3));
 }
 

@@ -159,12 +159,14 @@ impl Machine {
         }
     }
 
-    /// The store is older than the journal, as after it was restored from a copy.
+    /// The store is older than the journal: a power cut took commits whose records were deleted already.
     fn records_lost(&mut self) {
         if let Some(turn) = self.runtime.turn.as_mut().filter(|turn| matches!(turn.prompt, PromptStage::InFlight(_))) {
             turn.prompt = PromptStage::Written;
         }
         self.frames_lost(Error::new(ErrorCode::AgentLost, "a part of the agent's output is missing from its journal"));
+        // What follows would be joined to what came before, as if nothing were missing.
+        (self.driver, self.runtime.process.driver) = (None, None);
     }
 
     fn frame_too_long(&mut self) {
