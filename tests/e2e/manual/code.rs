@@ -19,8 +19,8 @@ use super::{files_below, pages, read, readers_machine, script};
 
 const EXAMPLES: [&str; 2] = ["core/examples/host.rs", "tests/examples/manual.rs"];
 const BUILD_SCRIPTS: [&str; 2] = [".ci/run", "tests/packaging"];
-/// The lines that no test runs begin so. They measure, and need a release build and a quiet machine.
-const MEASUREMENTS: [&str; 2] = ["cargo test --release ", "tests/benchmark"];
+/// The lines that no test runs begin so. They measure or fuzz, which takes a release build and minutes.
+const NOT_RUN: [&str; 4] = ["cargo test --release ", "tests/benchmark", "cargo install cargo-fuzz", "fuzz/run "];
 
 #[test]
 fn every_block_is_run() {
@@ -45,12 +45,15 @@ fn every_block_is_run() {
 }
 
 fn run(machine: &Sandbox, shell: &str, content: &str) {
-    let is_measurement = |line: &&str| MEASUREMENTS.iter().any(|start| line.starts_with(start));
+    let is_exempt = |line: &&str| NOT_RUN.iter().any(|start| line.starts_with(start));
     let builds = |line: &&str| ["cargo ", "tests/", ".ci/"].iter().any(|start| line.starts_with(start));
-    let (building, others): (Vec<_>, Vec<_>) = content.lines().filter(|line| !is_measurement(line)).partition(builds);
+    let (building, others): (Vec<_>, Vec<_>) = content.lines().filter(|line| !is_exempt(line)).partition(builds);
     for line in building {
         let command = line.split(" #").next().unwrap().trim();
-        assert!(BUILD_SCRIPTS.iter().any(|path| read(path).contains(command)), "none of {BUILD_SCRIPTS:?} has: {line}");
+        assert!(
+            BUILD_SCRIPTS.iter().any(|path| read(path).contains(command)),
+            "none of {BUILD_SCRIPTS:?} has: {line}; see NOT_RUN"
+        );
     }
     script(machine, shell, &others.join("\n")).run().success();
 }
