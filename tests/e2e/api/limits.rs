@@ -17,6 +17,7 @@ use super::{puppet::cue, rig::*};
 embedded_and_connected![what_is_sent_to_a_session, what_a_session_is_made_of];
 once![
     a_context,
+    a_message_over_the_frame_limit_goes_on_as_a_new_one,
     accounts_and_logins,
     all_that_waits_counts_against_max_pending,
     the_smallest_journal_holds_the_longest_line
@@ -216,4 +217,12 @@ async fn the_smallest_journal_holds_the_longest_line(rig: &mut Rig) {
     let error = session.send("[[stream 300]] [[big 2]]").await.unwrap().result().await.unwrap_err();
     assert!(error.code == ErrorCode::FrameTooLarge && error.message.contains("max_frame_bytes"), "{error}");
     assert_eq!(ask(&session, "[[say well]]").await, "well");
+}
+
+async fn a_message_over_the_frame_limit_goes_on_as_a_new_one(rig: &mut Rig) {
+    rig.limit(|limits| limits.max_frame_bytes = 9 * 500).await;
+    let session = rig.create("acp").await;
+    ask(&session, "[[stream 1200]]").await;
+    let messages = fields(&session, "assistant-message", "text").await;
+    assert_eq!(messages.iter().map(|text| text.split_whitespace().count()).collect::<Vec<_>>(), [500, 500, 200]);
 }

@@ -7,7 +7,11 @@ use supermux_core::{CloseMode, Session, event::Body};
 use super::rig::*;
 
 embedded_and_connected![a_subscriber_of_every_session_is_told_of_its_gaps];
-once![retention_keeps_the_files_small_and_shrinks_them, forgetting_gives_the_disk_back];
+once![
+    an_open_message_is_spared_across_a_restart,
+    retention_keeps_the_files_small_and_shrinks_them,
+    forgetting_gives_the_disk_back
+];
 
 const MIB: u64 = 1 << 20;
 
@@ -81,4 +85,16 @@ async fn a_subscriber_of_every_session_is_told_of_its_gaps(rig: &mut Rig) {
         }
         assert_eq!((own().filter(|event| kind(event) == "gap").count(), seq), (gaps, snapshot(session).await.seq));
     }
+}
+
+async fn an_open_message_is_spared_across_a_restart(rig: &mut Rig) {
+    rig.limit(|limits| limits.max_event_bytes = 1024).await;
+    let session = rig.create("acp").await;
+    let (task, gate) = rig.hold(&session, "[[drip 50 2]] {gate} [[drip 50 2]]").await;
+    let is_halfway = async || fields(&session, "assistant-delta", "text").await.len() == 50;
+    supermux_tests::eventually("the first half is stored", is_halfway).await;
+    rig.limit(|limits| limits.max_event_bytes = 1024).await;
+    gate.open();
+    let whole: String = (0..100).map(|word| format!("w{word} ")).collect();
+    assert_eq!(rig.task(&task).await.result().await.unwrap(), whole);
 }

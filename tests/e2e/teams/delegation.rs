@@ -285,3 +285,13 @@ fn a_parents_model_gets_the_start_of_a_long_result() {
     let longest = heard.split(|letter| letter != 'x').map(str::len).max();
     assert_eq!((longest, heard.contains(r#""truncated":true"#)), (Some(100 << 10), true));
 }
+
+#[test]
+fn a_long_wait_returns_before_the_agent_would_give_up() {
+    let (sandbox, waited) = (team(), "what agent_wait said");
+    let child = delegate("next", &sandbox.gate("never").to_string());
+    start(&sandbox, &format!("{child} {} [[result]] [[say {waited}]]", wait_for_it()));
+    let said = || events_of(&sandbox, "lead", "assistant-message").pop().filter(|it| id(&it["text"]).ends_with(waited));
+    let said = id(&supermux_tests::wait_for("the wait ends", said)["text"]);
+    assert!(said.contains(r#""type":"running""#), "{said}");
+}

@@ -125,7 +125,7 @@ impl Play<'_> {
             "" => {
                 let pending: Vec<RequestRecord> = self.store.reader().pending_requests(None).unwrap();
                 let Some(RequestRecord { request, .. }) = pending.first() else { return };
-                let answer = request.allow_once().filter(|_| self.seq % 3 > 0).or(request.deny_once());
+                let answer = request.allow_once().filter(|_| !self.seq.is_multiple_of(3)).or(request.deny_once());
                 Command::Respond(request.id.clone(), answer.unwrap_or(Answer::Decline))
             }
             _ => return,
