@@ -29,7 +29,7 @@ impl Machine {
         if self.runtime.keeper.as_ref().is_some_and(|known| known.instance != instance) {
             self.keeper_gone(false, now);
         }
-        self.framer = Framer::default();
+        (self.framer, self.received) = (Framer::default(), None);
         self.record.snapshot.keeper_pid = pid;
         if self.runtime.keeper.is_none() {
             self.runtime.keeper = Some(KeeperMark { instance, cursor: Cursor::default() });
@@ -79,6 +79,12 @@ impl Machine {
     }
 
     pub(crate) fn apply(&mut self, record: &Record) {
+        // The stored cursor would not show that the start of an unfinished line is missing.
+        let last = self.received.replace(record.seq).or(self.position().map(|position| position.seq));
+        if last.is_some_and(|last| record.seq > last + 1) {
+            self.now = record.time_ms;
+            self.records_lost();
+        }
         let Some(KeeperMark { cursor, .. }) = &mut self.runtime.keeper else { return };
         if record.seq <= cursor.seq {
             if let Entry::Stdout(bytes) = &record.entry {
@@ -87,12 +93,6 @@ impl Machine {
             return;
         }
         self.now = record.time_ms;
-        if record.seq - 1 > cursor.seq {
-            self.framer.reset(cursor);
-            cursor.seq = record.seq - 1;
-            self.records_lost();
-            return self.apply(record);
-        }
         cursor.seq = record.seq;
         match &record.entry {
             Entry::Applied { number } => self.effect_applied(*number),
@@ -161,6 +161,7 @@ impl Machine {
 
     /// The store is older than the journal: a power cut took commits whose records were deleted already.
     fn records_lost(&mut self) {
+        self.runtime.keeper.iter_mut().for_each(|keeper| self.framer.reset(&mut keeper.cursor));
         if let Some(turn) = self.runtime.turn.as_mut().filter(|turn| matches!(turn.prompt, PromptStage::InFlight(_))) {
             turn.prompt = PromptStage::Written;
         }

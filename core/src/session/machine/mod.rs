@@ -77,6 +77,8 @@ pub(crate) struct Machine {
     fingerprint: String,
     context_fingerprint: String,
     framer: Framer,
+    /// The last record since attaching, applied or not.
+    received: Option<u64>,
     has_environment: bool,
     timers: BTreeMap<Timer, u64>,
     /// Answers that wait for the driver to finish its step.
@@ -115,6 +117,7 @@ impl Machine {
             fingerprint: String::new(),
             context_fingerprint: String::new(),
             framer: Framer::default(),
+            received: None,
             has_environment: false,
             timers: BTreeMap::new(),
             answers: VecDeque::new(),

@@ -81,6 +81,7 @@ struct World {
     crash_odds: Option<usize>,
     /// In this schedule more goes wrong than the host.
     rough: bool,
+    power_odds: usize,
     crashes: usize,
 
     /// The tasks whose receipts the client has got.
@@ -93,6 +94,7 @@ impl World {
     fn new(seed: u64) -> Self {
         let mut dice = Dice(seed);
         let (crash_odds, rough) = (Some([8, 30, 120][dice.below(3)]), dice.one_in(2));
+        let power_odds = [60, 900][dice.below(2)];
         let (keeper, agent, ledger, accepted, published) = Default::default();
         let (id, store) = ("s".parse().unwrap(), Memory::new());
         Self {
@@ -107,6 +109,7 @@ impl World {
             ledger,
             crash_odds,
             rough,
+            power_odds,
             crashes: 0,
             accepted,
             published,
@@ -123,7 +126,7 @@ impl World {
             if step % 16 == 0 && self.is_done() {
                 break;
             }
-            if self.mishap(900) {
+            if self.mishap(self.power_odds) {
                 host = None;
                 self.cut_power();
             }
