@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rusqlite::{Connection, OptionalExtension, Params, Result, params};
 
-use super::Batch;
+use super::{Batch, packed::pack};
 use crate::id::{RequestId, SessionId, TaskId};
 
 /// How many rows of events one transaction drops at most, so that other sessions do not wait long.
@@ -111,7 +111,14 @@ impl Change {
                 run(
                     db,
                     "INSERT INTO events (session, first_seq, last_seq, bytes, lines, natives) VALUES (?, ?, ?, ?, ?, ?)",
-                    params![session, batch.first_seq, batch.last_seq, batch.bytes(), batch.lines, batch.natives],
+                    params![
+                        session,
+                        batch.first_seq,
+                        batch.last_seq,
+                        batch.bytes(),
+                        pack(&batch.lines),
+                        pack(&batch.natives)
+                    ],
                 )?;
                 let stored = count_bytes(db, session, batch.bytes() as i64)?;
                 drop_oldest(db, session, stored.saturating_sub(max_event_bytes), *keep_from)

@@ -4,6 +4,7 @@ mod batch;
 mod change;
 #[cfg(any(test, fuzzing))]
 mod memory;
+mod packed;
 mod reader;
 mod schema;
 mod writer;

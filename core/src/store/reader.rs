@@ -3,7 +3,7 @@
 use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 use serde::de::DeserializeOwned;
 
-use super::Batch;
+use super::{Batch, packed::Unpacked};
 use crate::{
     error::{Error, ErrorCode, Result},
     id::{RequestId, SessionId, TaskId},
@@ -195,8 +195,8 @@ impl Reader<'_> {
         while bytes < PAGE_BYTES
             && let Some(row) = rows.next()?
         {
-            let batch =
-                Batch { first_seq: row.get(0)?, last_seq: row.get(1)?, lines: row.get(2)?, natives: row.get(3)? };
+            let (Unpacked(lines), Unpacked(natives)) = (row.get(2)?, row.get(3)?);
+            let batch = Batch { first_seq: row.get(0)?, last_seq: row.get(1)?, lines, natives };
             bytes += batch.bytes();
             batches.push(batch);
             key = Some(row.get(4)?);

@@ -22,10 +22,10 @@ fn store_bytes(rig: &Rig) -> u64 {
     of_store.map(|file| file.metadata().unwrap().len()).sum()
 }
 
-/// About 3 MiB of events each time: the delta, its native frame and the message.
+/// About 3 MiB of events each time, which do not compress: the delta, its native frame and the message.
 async fn talk(session: &Session, times: usize) {
     for _ in 0..times {
-        ask(session, "[[big 1]] [[shell true]] [[say done]]").await;
+        ask(session, "[[noise 1]] [[shell true]] [[say done]]").await;
     }
 }
 
