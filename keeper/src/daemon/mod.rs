@@ -1,6 +1,7 @@
 //! The keeper process: how it detaches and gets ready. Its loop is in `server`.
 
 mod agent;
+mod pace;
 mod peer;
 mod server;
 mod signals;

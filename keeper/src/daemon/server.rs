@@ -10,6 +10,7 @@ use subtle::ConstantTimeEq;
 use supermux_environment::{Lock, PrivateDir};
 
 use super::agent::Agent;
+use super::pace::Pace;
 use super::peer::{Peer, is_transient};
 use super::signals::Signals;
 use crate::journal::{Cursor, Disk, Journal, MAX_PAYLOAD};
@@ -33,6 +34,7 @@ pub(super) struct Server {
     machine: Machine,
     journal: Journal,
     agent: Agent,
+    pace: Pace,
     signals: Signals,
     listener: UnixListener,
     host: Option<Host>,
@@ -84,6 +86,7 @@ impl Server {
             identity,
             journal,
             listener,
+            pace: Pace::default(),
             host: None,
             guests: Vec::new(),
             buffer: vec![0; MAX_PAYLOAD].into(),
@@ -118,7 +121,7 @@ impl Server {
         let reads = self.machine.wants_stdout(self.journal.unacked()) && disk == Disk::Roomy;
         let pipes = [
             (Source::Stdin, &self.agent.stdin, PollFlags::OUT, feeds),
-            (Source::Stdout, &self.agent.stdout.0, PollFlags::IN, reads),
+            (Source::Stdout, &self.agent.stdout.0, PollFlags::IN, reads && self.pace.paused_until.is_none()),
             (Source::Stderr, &self.agent.stderr.0, PollFlags::IN, true),
         ];
         let pipes = pipes.into_iter().filter_map(|(source, pipe, flags, wanted)| {
@@ -137,7 +140,7 @@ impl Server {
             .chain([(Source::Listener, PollFd::new(&self.listener, PollFlags::IN))])
             .unzip();
 
-        let deadline = self.machine.deadline().into_iter().chain(self.disk_retry).min();
+        let deadline = self.machine.deadline().into_iter().chain(self.disk_retry).chain(self.pace.paused_until).min();
         let timeout = deadline.map(|due| due.saturating_duration_since(Instant::now()));
         let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
         match poll(&mut fds, timeout.as_ref()) {
@@ -157,6 +160,7 @@ impl Server {
                     && let bytes @ [_, ..] = self.agent.stdout.read(&mut self.buffer)
                 {
                     self.journal.append_stdout(launch, bytes);
+                    self.pace.handle_read(bytes.len(), Instant::now());
                 }
             }
             Source::Stderr => {
@@ -209,6 +213,7 @@ impl Server {
     }
 
     fn keep_time(&mut self, now: Instant) {
+        self.pace.handle_timeout(now);
         self.machine.handle_timeout(now);
         self.obey();
         if self.disk_retry.take_if(|due| now >= *due).is_some() {
