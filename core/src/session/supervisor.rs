@@ -91,6 +91,7 @@ impl Supervisor {
             };
         };
         let shuts_down = matches!(letter.job, Job::Command(Command::ShutDown));
+        let attaches = matches!(letter.job, Job::Command(Command::Attach));
         match self.open(letter).await {
             Ok(Opened::Answered(outcome)) => drop(replier.send(outcome)),
             Ok(Opened::Machine(opened)) => return self.serve(opened.0, Some((opened.1, replier))).await,
@@ -104,7 +105,7 @@ impl Supervisor {
                 if shuts_down {
                     error = stop_anyway(&self.services, &self.slot.id, error).await;
                 }
-                let _ = replier.send(Err(error.clone()));
+                self.refuse([replier], &error, attaches);
                 return Err(error);
             }
         }
@@ -174,17 +175,24 @@ impl Supervisor {
 
     async fn serve(&mut self, machine: Machine, first: Option<(Letter, Replier)>) -> Result<()> {
         let mut actor = Actor::new(self.services.clone(), self.engine.clone(), self.slot.clone(), machine);
+        let attaches = matches!(first, Some((Letter { job: Job::Command(Command::Attach), .. }, _)));
         // Boxed, so that a session that is only being looked up does not carry the whole loop.
         let Err(error) = Box::pin(actor.run(first, &mut self.mailbox, &mut self.claim)).await else { return Ok(()) };
         let (closers, others) = actor.into_waiting();
-        for replier in others {
-            let _ = replier.send(Err(error.clone()));
-        }
+        self.refuse(others, &error, attaches);
         if !closers.is_empty() {
             let error = stop_anyway(&self.services, &self.slot.id, error.clone()).await;
             closers.into_iter().for_each(|replier| drop(replier.send(Err(error.clone()))));
         }
         Err(error)
+    }
+
+    /// An attach asks for nothing, so its error is the session's own, and shows there before anyone hears of it.
+    fn refuse(&self, repliers: impl IntoIterator<Item = Replier>, error: &Error, attaches: bool) {
+        if attaches {
+            self.slot.status.send_replace(Status::Troubled(error.clone()));
+        }
+        repliers.into_iter().for_each(|replier| drop(replier.send(Err(error.clone()))));
     }
 
     async fn remove_remains(&self) -> Result<()> {
