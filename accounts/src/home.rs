@@ -15,10 +15,6 @@ use crate::{
     vendor::Vendor,
 };
 
-/// Names the directory that is to stand for Antigravity's `~/.gemini/antigravity-cli`. Antigravity
-/// has no such variable: whoever builds its `HOME` reads this one.
-pub const ANTIGRAVITY_CLI_DIR: &str = "SUPERMUX_ANTIGRAVITY_CLI_DIR";
-
 /// What every account of an agent has in common. A name that ends in `/` is a directory.
 fn shared(vendor: Vendor) -> &'static [&'static str] {
     match vendor {

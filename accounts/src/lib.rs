@@ -6,12 +6,14 @@
 
 mod access;
 mod account;
+mod connection;
 mod credentials;
 mod error;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod home;
 mod identity;
+mod launch;
 mod lock;
 mod login;
 mod own_login;
@@ -26,17 +28,17 @@ mod vault;
 mod vendor;
 
 pub use self::{
-    access::{Connection, ConnectionKind, WireApi},
     account::{Account, AccountId, AccountMethod, Identity, NewAccount},
+    connection::{Connection, ConnectionKind, WireApi},
     credentials::{Change, Credentials, Occasion, SignIn},
     error::{Error, ErrorKind},
-    home::ANTIGRAVITY_CLI_DIR,
     login::{Instructions, Login, LoginOptions, Progress},
     own_login::OwnLogin,
     records::SwitchPolicy,
     registry::Registry,
     usage::{AccountUsage, Unavailable, UsageWindow},
     vault::{FileVault, MemoryVault, Vault},
+    vendor::ANTIGRAVITY_CLI_DIR,
 };
 
 fn now_ms() -> u64 {

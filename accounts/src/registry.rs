@@ -6,8 +6,8 @@ use secrecy::{ExposeSecret, SecretString};
 use supermux_environment::PrivateDir;
 
 use crate::{
-    access::Connection,
     account::{Account, AccountId, AccountMethod, Identity, NewAccount, check_line},
+    connection::Connection,
     error::{Error, ErrorKind, Result},
     identity, now_ms, random_hex,
     records::{Record, Records, SwitchPolicy},

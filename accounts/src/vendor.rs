@@ -5,6 +5,10 @@ use crate::{
     error::{Error, ErrorKind, Result},
 };
 
+/// Names the directory that is to stand for Antigravity's `~/.gemini/antigravity-cli`. Antigravity
+/// has no such variable: whoever builds its `HOME` reads this one.
+pub const ANTIGRAVITY_CLI_DIR: &str = "SUPERMUX_ANTIGRAVITY_CLI_DIR";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Vendor {
     Antigravity,

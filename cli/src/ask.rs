@@ -16,9 +16,7 @@ use crate::{
     dialogue::{Dialogue, Step},
     failure::Result,
     output::Output,
-    platform,
-    render::style,
-    waiting,
+    platform, style, waiting,
 };
 
 /// The terminal that the user types on.

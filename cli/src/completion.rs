@@ -12,7 +12,7 @@ use crate::{
     demo,
     failure::{Exit, Failure, Result},
     output::Output,
-    render::text,
+    text,
 };
 
 const VARIABLE: &str = "SUPERMUX_COMPLETE";

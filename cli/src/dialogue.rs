@@ -6,7 +6,9 @@ use supermux_core::event::{Answer, Decision, Grant, Question, Request, RequestKi
 
 use crate::{
     failure::Result,
-    render::{Channel, Sink, requests, style},
+    render::requests,
+    sink::{Channel, Sink},
+    style,
 };
 
 pub(crate) struct Dialogue {

@@ -8,7 +8,7 @@ use crate::{
     failure::{Exit, Failure, Result},
     interrupt,
     output::Output,
-    render::style,
+    style,
     waiting::{self, Waiting},
 };
 

@@ -17,12 +17,13 @@ use crate::{
     ask::Keyboard,
     failure::{Exit, Failure, Result},
     output::Output,
+    progress::Progress,
     render::{
-        Channel,
-        progress::Progress,
-        requests, style, tasks,
+        requests, tasks,
         transcript::{Transcript, View},
     },
+    sink::Channel,
+    style,
     waiting::{self, Waiting},
 };
 

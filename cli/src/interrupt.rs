@@ -14,7 +14,7 @@ use tokio::{
 use crate::{
     failure::{Exit, Failure, Result},
     output::Output,
-    render::style,
+    style,
 };
 
 /// How long a cancellation may take before the user is told of it.

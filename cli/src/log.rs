@@ -12,7 +12,7 @@ use supermux_core::driver::PrivateDir;
 use tracing::level_filters::LevelFilter;
 use tracing_subscriber::{filter::Targets, layer::SubscriberExt};
 
-use crate::render::text;
+use crate::text;
 
 const NEWER: &str = "coordinator.log";
 const OLDER: &str = "coordinator.log.1";

@@ -17,8 +17,8 @@ use tokio::io::{Interest, unix::AsyncFd};
 use crate::{
     failure::{Exit, Failure, Result},
     platform::{self, write_all},
-    render::{Channel, Sink, style, text},
-    waiting,
+    sink::{Channel, Sink},
+    style, text, waiting,
 };
 
 const BUFFER_BYTES: usize = 64 << 10;

@@ -10,7 +10,7 @@ use rustix::{
 use crate::{
     failure::{Failure, Result},
     output::Output,
-    render::style,
+    style,
 };
 
 /// More than the host takes, which then says what its limit is.

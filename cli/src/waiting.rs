@@ -14,10 +14,7 @@ use std::{
 use rustix::{stdio, termios};
 use unicode_width::UnicodeWidthStr;
 
-use crate::{
-    platform,
-    render::{progress, style, text},
-};
+use crate::{platform, progress, style, text};
 
 const SILENCE: Duration = Duration::from_secs(1);
 const TICK: Duration = Duration::from_millis(125);

@@ -30,6 +30,7 @@ mod socket;
 mod state_dir;
 mod store;
 mod team;
+mod tool_category;
 
 /// The types of [`Accounts`], and the registry behind it.
 pub use supermux_accounts as accounts;

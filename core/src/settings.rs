@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     error::{Error, Result},
-    event::ToolCategory,
+    tool_category::ToolCategory,
 };
 
 /// The model and how it runs. `None` is the agent's own default.

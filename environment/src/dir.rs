@@ -12,7 +12,9 @@ use rustix::fs::{self, AtFlags, FileType, Mode, OFlags, Stat};
 use rustix::io::Errno;
 
 use crate::error::{At, Error};
-use crate::file::is_temporary;
+
+/// Of a file that is being written, and is not listed.
+pub(crate) const TEMPORARY_PREFIX: &str = ".supermux-new-";
 
 const OPEN_DIRECTORY: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
 
@@ -82,7 +84,7 @@ impl PrivateDir {
             .at(&self.path)?
             .into_iter()
             .filter_map(|name| name.into_string().ok())
-            .filter(|name| !is_temporary(name))
+            .filter(|name| !name.starts_with(TEMPORARY_PREFIX))
             .collect();
         names.sort_unstable();
         Ok(names)
@@ -97,7 +99,8 @@ impl PrivateDir {
     /// Removes what [`write`](Self::write)s that were killed left. Hold a lock that keeps writers out.
     pub fn remove_unfinished(&self) -> Result<(), Error> {
         let names = list(self.open()?.as_fd()).at(&self.path)?;
-        let mut unfinished = names.iter().filter_map(|name| name.to_str().ok()).filter(|name| is_temporary(name));
+        let mut unfinished =
+            names.iter().filter_map(|name| name.to_str().ok()).filter(|name| name.starts_with(TEMPORARY_PREFIX));
         unfinished.try_for_each(|name| self.remove(name))
     }
 

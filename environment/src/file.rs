@@ -6,10 +6,8 @@ use std::path::Path;
 
 use rustix::fs::{self, AtFlags, FileType, Mode, OFlags};
 
-use crate::dir::{Entry, PrivateDir, check, if_present};
+use crate::dir::{Entry, PrivateDir, TEMPORARY_PREFIX, check, if_present};
 use crate::error::{At, Error};
-
-const TEMPORARY_PREFIX: &str = ".supermux-new-";
 
 impl PrivateDir {
     /// Reads a whole file, if there is one.
@@ -90,8 +88,4 @@ impl Entry<'_> {
             .inspect_err(|_| _ = fs::unlinkat(parent, &temporary, AtFlags::empty()))
             .at(&self.path)
     }
-}
-
-pub(crate) fn is_temporary(name: &str) -> bool {
-    name.starts_with(TEMPORARY_PREFIX)
 }

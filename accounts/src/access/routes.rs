@@ -5,13 +5,14 @@ use std::path::Path;
 use secrecy::{ExposeSecret, SecretString};
 use sha2::{Digest, Sha256};
 
-use super::{
-    Connection,
-    ConnectionKind::{ApiKey, Subscription, VercelApiKey, VercelOidc},
-    WireApi, source,
-};
+use super::source;
 use crate::{
     account::{Account, is_short_line},
+    connection::{
+        Connection,
+        ConnectionKind::{ApiKey, Subscription, VercelApiKey, VercelOidc},
+        WireApi,
+    },
     credentials::{Change, Credentials, SignIn},
     error::{Error, ErrorKind, Result},
     identity,

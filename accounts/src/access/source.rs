@@ -7,8 +7,8 @@ use std::{
 
 use secrecy::{ExposeSecret, SecretString};
 
-use super::{Connection, ConnectionKind};
 use crate::{
+    connection::{Connection, ConnectionKind},
     error::{Error, ErrorKind, Result},
     now_ms, secret,
     variables::Variables,

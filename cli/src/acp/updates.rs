@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::{Value, json};
 use supermux_core::event::{Body, ChangeKind, Event, FileDiff, ToolCall, ToolCategory, ToolStatus};
 
-use crate::render::progress::call_label;
+use crate::progress::call_label;
 
 #[derive(Default)]
 pub(super) struct Translator {

@@ -12,8 +12,8 @@ use crate::{
     context::Context,
     failure::{Exit, Failure, Result},
     output::Output,
-    render::{accounts, style},
-    secret,
+    render::accounts,
+    secret, style,
 };
 
 pub(super) async fn run(context: &mut Context, command: AccountsCommand) -> Result {

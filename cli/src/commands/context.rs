@@ -11,7 +11,8 @@ use crate::{
     context::Context,
     failure::{Exit, Failure, Result},
     prompt::read_text,
-    render::{context as render, style},
+    render::context as render,
+    style,
 };
 
 pub(super) async fn show_or_change(context: &mut Context, args: ChangeContext) -> Result {

@@ -6,10 +6,8 @@ use crate::{
     args::{Events, OneSession},
     context::Context,
     failure::{Exit, Result},
-    render::{
-        style,
-        transcript::{Transcript, View},
-    },
+    render::transcript::{Transcript, View},
+    style,
 };
 
 pub(super) async fn events(context: &mut Context, args: Events) -> Result {

@@ -13,7 +13,7 @@ use crate::{
     args::Prune,
     context::Context,
     failure::{Exit, Result},
-    render::style,
+    style,
 };
 
 pub(super) async fn prune(context: &mut Context, args: Prune) -> Result {

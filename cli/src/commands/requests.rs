@@ -10,7 +10,8 @@ use crate::{
     context::Context,
     failure::{Exit, Failure, Result},
     ids,
-    render::{Channel, requests},
+    render::requests,
+    sink::Channel,
 };
 
 pub(super) async fn list(context: &mut Context, session: Option<String>) -> Result {

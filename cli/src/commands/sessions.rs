@@ -10,7 +10,7 @@ use crate::{
     context::Context,
     demo,
     failure::{Exit, Failure, Result},
-    render::style,
+    style,
 };
 
 /// A new session, as far as it can be checked without a host.

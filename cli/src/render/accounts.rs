@@ -7,10 +7,12 @@ use supermux_core::{
     accounts::{Account, AccountMethod, AccountUsage, SwitchPolicy, UsageWindow},
 };
 
-use super::{lists, name, style, text::brief};
+use super::{lists, name};
 use crate::{
     failure::{Exit, Result},
     output::Output,
+    style,
+    text::brief,
 };
 
 const BAR_CELLS: usize = 20;

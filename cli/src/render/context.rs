@@ -5,8 +5,8 @@ use supermux_core::{
     event::{ChangeRoute, ChangedItem, DroppedItem, ItemOp},
 };
 
-use super::{status::fields, style};
-use crate::{failure::Result, output::Output};
+use super::status::fields;
+use crate::{failure::Result, output::Output, style};
 
 pub(crate) fn whole(output: &mut Output, context: &Context) -> Result<()> {
     if context.is_empty() {

@@ -3,10 +3,11 @@
 use serde::Serialize;
 use supermux_core::{AgentScope, AgentSummary, SessionSnapshot, TaskSnapshot, event::Subagent};
 
-use super::{name, style, tasks, text};
+use super::{name, tasks};
 use crate::{
     failure::{Exit, Result},
     output::Output,
+    style, text,
 };
 
 pub(crate) fn sessions(output: &mut Output, sessions: &[SessionSnapshot]) -> Result {

@@ -5,8 +5,12 @@ use std::fmt::Display;
 use serde_json::Value;
 use supermux_core::event::{Request, RequestKind};
 
-use super::{Channel, Sink, style};
-use crate::{failure::Result, output::Output};
+use crate::{
+    failure::Result,
+    output::Output,
+    sink::{Channel, Sink},
+    style,
+};
 
 /// A request, with the commands that answer it.
 pub(crate) fn pending(output: &mut Output, channel: Channel, request: &Request) -> Result<()> {

@@ -5,13 +5,14 @@ use serde_json::json;
 use supermux_core::{Applied, SessionId, SessionSnapshot};
 
 use super::{
-    Channel, lists, name, requests, style,
+    lists, name, requests,
     tasks::{self, Shown},
 };
 use crate::{
     failure::{Exit, Result},
     output::Output,
-    tree,
+    sink::Channel,
+    style, tree,
 };
 
 /// A session, with its running or else its newest task.

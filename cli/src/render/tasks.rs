@@ -7,8 +7,8 @@ use supermux_core::{
     event::{Request, TaskState},
 };
 
-use super::{name, style, text};
-use crate::{failure::Result, output::Output, tree::Branch};
+use super::name;
+use crate::{failure::Result, output::Output, style, text, tree::Branch};
 
 const STATUS_CHARACTERS: usize = 4000;
 

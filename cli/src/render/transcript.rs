@@ -7,8 +7,15 @@ use supermux_core::event::{
     Body, Decision, Event, FileDiff, SubagentPhase, TaskState, ToolCall, ToolCategory, ToolStatus,
 };
 
-use super::{Channel, Sink, name, progress::call_label, style, text::brief};
-use crate::{failure::Result, output::Output};
+use super::name;
+use crate::{
+    failure::Result,
+    output::Output,
+    progress::call_label,
+    sink::{Channel, Sink},
+    style,
+    text::brief,
+};
 
 const OUTPUT_LINES: usize = 5;
 const DIFF_LINES: usize = 200;

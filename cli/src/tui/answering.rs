@@ -10,7 +10,7 @@ use supermux_core::event::{Answer, Request};
 use super::{editor::Editor, pane::Pane, screen::Input, widgets};
 use crate::{
     dialogue::{Dialogue, Step},
-    render::style,
+    style,
 };
 
 pub(super) struct Answering {

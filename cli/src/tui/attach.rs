@@ -25,7 +25,9 @@ use super::{
 use crate::{
     failure::{Exit, Result},
     live::{Live, Standing, Update},
-    render::{lists, name, progress, style, tasks},
+    progress,
+    render::{lists, name, tasks},
+    style,
 };
 
 /// Updates are gathered for this long before they are drawn.

@@ -10,13 +10,13 @@ use supermux_core::{
 use super::pane::Pane;
 use crate::{
     failure::Result,
+    progress::Progress,
     render::{
         name,
-        progress::Progress,
-        style,
-        text::brief,
         transcript::{Transcript, View},
     },
+    style,
+    text::brief,
 };
 
 const MAX_LINES: usize = 10_000;

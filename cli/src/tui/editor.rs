@@ -5,7 +5,7 @@ use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
 use super::{screen::Input, widgets};
-use crate::render::{style, text};
+use crate::{style, text};
 
 const MAX_ROWS: usize = 6;
 /// More than fills the rows: only this much on each side of the cursor is laid out.

@@ -10,7 +10,7 @@ use supermux_core::{
 };
 use tokio::{sync::Mutex, task::JoinHandle};
 
-use crate::render::{progress, style};
+use crate::{progress, style};
 
 #[derive(Default)]
 pub(super) struct Errands {

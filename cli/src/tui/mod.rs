@@ -30,7 +30,7 @@ pub(crate) async fn attach(context: &mut Context, id: &str) -> Result {
     let exit =
         on_screen(context, async |screen, errands| attach::run(screen, errands, &client, &session).await).await?;
     let remark = format!("nothing was stopped by leaving; `supermux attach {}` returns", session.id());
-    context.output.note(crate::render::style::QUIET, &remark)?;
+    context.output.note(crate::style::QUIET, &remark)?;
     Ok(exit)
 }
 

@@ -10,7 +10,8 @@ use unicode_width::UnicodeWidthStr;
 use super::{screen::Input, widgets};
 use crate::{
     failure::Result,
-    render::{Channel, Sink, style, text},
+    sink::{Channel, Sink},
+    style, text,
 };
 
 /// A longer line is broken, so that a frame costs the same however long the agent's lines are.

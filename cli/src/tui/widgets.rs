@@ -17,10 +17,7 @@ use ratatui::{
 use supermux_core::event::SessionState;
 use unicode_width::UnicodeWidthStr;
 
-use crate::{
-    platform,
-    render::{style, text},
-};
+use crate::{platform, style, text};
 
 static HAS_COLOUR: LazyLock<bool> = LazyLock::new(|| platform::has_colour(&io::stdout()));
 

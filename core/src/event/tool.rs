@@ -3,6 +3,8 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use crate::tool_category::ToolCategory;
+
 /// A tool call, with what a card needs to show it. A later event with the same `call_id` replaces
 /// the fields that it has and leaves the others.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -33,36 +35,6 @@ pub struct ToolCall {
     /// A command's exit code, where the agent reports one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub exit_code: Option<i32>,
-}
-
-/// What sort of thing a tool does.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum ToolCategory {
-    /// Runs a command.
-    Execute,
-    /// Writes a file.
-    Edit,
-    /// Deletes a file.
-    Delete,
-    /// Moves a file.
-    Move,
-    /// Reads a file.
-    Read,
-    /// Searches files.
-    Search,
-    /// Fetches a URL.
-    Fetch,
-    /// Searches the web.
-    WebSearch,
-    /// Belongs to an MCP server.
-    Mcp,
-    /// Anything else.
-    #[default]
-    #[serde(other)]
-    Other,
 }
 
 /// Where a piece of the agent's work stands.

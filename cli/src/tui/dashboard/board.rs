@@ -18,7 +18,7 @@ use tokio::{
 
 use crate::{
     live::{QUEUED_SHOWN, summaries},
-    render::progress::Progress,
+    progress::Progress,
 };
 
 type Result<T> = std::result::Result<T, Error>;

@@ -27,7 +27,7 @@ use super::{
 };
 use crate::{
     failure::{Exit, Result},
-    render::{progress, style},
+    progress, style,
 };
 
 const KEYS: &str = "↑↓ select · Enter open · a answer · c cancel · x close · . closed too · q quit";

@@ -11,7 +11,10 @@ use supermux_core::{
 
 use super::board::{Board, Entry};
 use crate::{
-    render::{name, progress, style, tasks, text::brief},
+    progress,
+    render::{name, tasks},
+    style,
+    text::brief,
     tui::widgets::{self, span},
 };
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use supermux_core::event::{Body, Event, ToolCall};
 
-use super::text::brief;
+use crate::text::brief;
 
 const SPINNER: [char; 8] = ['⠋', '⠙', '⠹', '⠼', '⠴', '⠦', '⠧', '⠏'];
 pub(crate) const SPINNER_STEP: Duration = Duration::from_millis(125);
