@@ -20,7 +20,7 @@ use super::{files_below, pages, read, readers_machine, script};
 const EXAMPLES: [&str; 2] = ["core/examples/host.rs", "tests/examples/manual.rs"];
 const BUILD_SCRIPTS: [&str; 2] = [".ci/run", "tests/packaging"];
 /// The lines that no test runs begin so. They measure or fuzz, which takes a release build and minutes.
-const NOT_RUN: [&str; 4] = ["cargo test --release ", "tests/benchmark", "cargo install cargo-fuzz", "fuzz/run "];
+const NOT_RUN: [&str; 3] = ["tests/benchmark", "cargo install cargo-fuzz", "fuzz/run "];
 
 #[test]
 fn every_block_is_run() {
