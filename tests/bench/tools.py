@@ -2,7 +2,9 @@
 
 import json
 import os
+import select
 import shlex
+import socket
 import subprocess
 import sys
 import tempfile
@@ -122,7 +124,7 @@ class Supermux(Tool):
         return self.lines("coordinator", "status")[0]["pid"]
 
     def restart(self):
-        run("supermux", "status", "s")
+        run("supermux", "requests", "s")
 
     def close(self):
         run("supermux", "close", "--shutdown")
@@ -149,8 +151,7 @@ class Acpx(Tool):
 
 class SandboxAgent(Tool):
     name = "sandbox-agent"
-    API = ["sandbox-agent", "api", "acp"]
-    SERVER = ["--no-token", "--server-id", "s"]
+    PORT = 2468
 
     def __init__(self):
         self.root, self.requests = scratch(), 2
@@ -168,25 +169,27 @@ class SandboxAgent(Tool):
         environment = dict(os.environ, PATH=path, SANDBOX_AGENT_REQUIRE_PREINSTALL="1")
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         self.server = subprocess.Popen(["sandbox-agent", "server", "--no-token", "--no-telemetry"], env=environment, **quiet)
-        wait_until("its server listens", lambda: is_listening(2468))
+        wait_until("its server listens", lambda: is_listening(self.PORT))
 
     def post(self, line):
-        return [*self.API, "post", *self.SERVER, "--json", line]
+        return ["sandbox-agent", "api", "acp", "post", "--no-token", "--server-id", "s", "--json", line]
 
     def prompt_command(self, text):
         self.requests += 1
         return self.post(prompt_request(self.requests, "bench", text))
 
     def stream(self, text):
-        """A prompt prints only its result. The chunks come from a second command, which ends with the server's stream."""
-        with open(self.root / "output", "wb") as output:
-            reader = subprocess.Popen([*self.API, "stream", *self.SERVER], stdout=output)
-            time.sleep(1)  # Nothing tells that it has connected.
-            taken = seconds(lambda: self.ask(text))
-            time.sleep(1)  # Nor that it has caught up.
-            run(*self.API, "close", *self.SERVER)
-            reader.wait()
-        return taken, (self.root / "output").read_bytes()
+        """A prompt prints only its result, and `api acp stream` prints nothing until its end. So this reads the server's events."""
+        with socket.create_connection(("127.0.0.1", self.PORT)) as events:
+            events.sendall(b"GET /v1/acp/s HTTP/1.0\r\nAccept: text/event-stream\r\n\r\n")
+            output = bytearray(events.recv(1 << 20))
+            began = last = time.perf_counter()
+            client = self.ask_unawaited(text)
+            while select.select([events], [], [], 1)[0]:
+                output += events.recv(1 << 20)
+                last = time.perf_counter()
+            assert client.wait() == 0
+        return last - began, bytes(output)
 
     def close(self):
         self.server.kill()
