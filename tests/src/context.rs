@@ -1,10 +1,7 @@
 //! What the tests of a session's context share: its items, a core in the test's own process, and
 //! the example host with a tool.
 
-use std::{
-    fs,
-    path::{Path, PathBuf},
-};
+use std::path::PathBuf;
 
 use serde_json::{Map, Value, json};
 use supermux_core::{
@@ -56,17 +53,6 @@ impl Sandbox {
         host.wait_for_stdout("ready");
         host
     }
-}
-
-/// The files below `folder` that hold `text`. Links are not followed.
-pub fn files_holding(folder: &Path, text: &str) -> Vec<PathBuf> {
-    let holds = |path: &Path| fs::read(path).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text));
-    let search = |entry: fs::DirEntry| match entry.file_type() {
-        Ok(kind) if kind.is_dir() => files_holding(&entry.path(), text),
-        Ok(kind) if kind.is_file() && holds(&entry.path()) => vec![entry.path()],
-        _ => Vec::new(),
-    };
-    fs::read_dir(folder).into_iter().flatten().flatten().flat_map(search).collect()
 }
 
 /// `fake-agent mcp-server` under that name.

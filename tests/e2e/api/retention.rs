@@ -3,6 +3,7 @@
 use std::fs;
 
 use supermux_core::{CloseMode, Session, event::Body};
+use supermux_tests::files_holding;
 
 use super::rig::*;
 
@@ -10,7 +11,8 @@ embedded_and_connected![a_subscriber_of_every_session_is_told_of_its_gaps];
 once![
     an_open_message_is_spared_across_a_restart,
     retention_keeps_the_files_small_and_shrinks_them,
-    forgetting_gives_the_disk_back
+    forgetting_gives_the_disk_back,
+    long_runs_of_events_take_little_room
 ];
 
 const MIB: u64 = 1 << 20;
@@ -46,6 +48,18 @@ async fn retention_keeps_the_files_small_and_shrinks_them(rig: &mut Rig) {
         talk(&session, 1).await;
         assert!(store_bytes(rig) < 20 * MIB, "the files have {} bytes", store_bytes(rig));
     }
+}
+
+async fn long_runs_of_events_take_little_room(rig: &mut Rig) {
+    let session = talker(rig).await;
+    ask(&session, "[[big 8]] [[shell true]] [[say done]]").await;
+    rig.core().close(CloseMode::Detach).await.unwrap();
+    rig.reopen().await;
+    let database = rig.sandbox.state().join("store.db");
+    assert!(fs::metadata(&database).unwrap().len() < 12 * MIB, "the events alone are 24 MiB");
+    assert_eq!(fields(&rig.session(&session).await, "assistant-message", "text").await[0], "x".repeat(8 << 20));
+    // The search for secrets sees into them.
+    assert!(files_holding(&rig.sandbox.state(), &format!(r#"{}"}}"#, "x".repeat(1000))).contains(&database));
 }
 
 async fn forgetting_gives_the_disk_back(rig: &mut Rig) {

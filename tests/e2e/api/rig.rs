@@ -8,7 +8,7 @@ use supermux_core::{
     ResumeOptions, SendOptions, Session, SessionId, SessionSnapshot, Subscription, Task, drivers,
     event::{Event, Request, TaskState},
 };
-use supermux_tests::{Gate, PATIENCE, Sandbox, TestAgent, binary, eventually};
+use supermux_tests::{Gate, PATIENCE, Sandbox, TestAgent, binary, eventually, files_holding};
 
 use super::puppet;
 
@@ -216,7 +216,6 @@ pub(super) async fn fields(session: &Session, wanted: &str, field: &str) -> Vec<
 
 #[track_caller]
 pub(super) fn assert_not_stored(rig: &Rig, secret: &str) {
-    let grep = rig.sandbox.command("grep").args(["-rlD", "skip", secret]).args([rig.sandbox.state()]).run();
-    assert_eq!(grep.stdout, "");
-    grep.exits(1);
+    let files = files_holding(&rig.sandbox.state(), secret);
+    assert!(files.is_empty(), "{secret} is in {files:?}");
 }
