@@ -8,7 +8,7 @@ use std::process::Stdio;
 use std::time::Duration;
 use std::{env, fmt};
 
-use rustix::process::{Pid, Resource, Signal, kill_process_group, setrlimit};
+use rustix::process::{Pid, Signal, kill_process_group};
 use supermux_environment::PrivateDir;
 use tokio::process::{Child, Command};
 use tokio::time::timeout;
@@ -149,12 +149,8 @@ impl Start<'_> {
         // The directory is there for whoever reads `ps`.
         command.arg(SUBCOMMAND).arg(self.dir).process_group(0);
         command.stdin(OwnedFd::from(theirs)).stdout(Stdio::null()).stderr(Stdio::null());
-        // A host may raise its limit on open files, which an agent that uses `select` must not inherit.
-        if let Some(limit) = daemon::first_open_file_limit() {
-            let restore = move || setrlimit(Resource::Nofile, limit).or(Ok(()));
-            // SAFETY: between fork and exec it makes one system call, and allocates nothing.
-            unsafe { command.pre_exec(restore) };
-        }
+        // The keeper sets it itself: a `pre_exec` here would need a fork, which costs by the host's size.
+        command.envs(daemon::first_open_file_limit().map(|limit| (daemon::OPEN_FILES_VARIABLE, limit.to_string())));
         let spawned = command.spawn().map_err(|error| not_a_keeper(error.to_string()));
         // It holds the other end, which would hide the program's exit.
         drop(command);

@@ -13,7 +13,7 @@ use std::process::exit;
 use std::sync::OnceLock;
 
 use bytes::BytesMut;
-use rustix::process::{Resource, Rlimit, getrlimit};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use supermux_environment::PrivateDir;
 
 use crate::wire::{self, Config, Reply, Request};
@@ -22,6 +22,9 @@ use server::Server;
 
 /// The first argument of a program that is started as a keeper.
 pub const SUBCOMMAND: &str = "__core-keeper";
+
+/// The soft limit on open files that a keeper is to go back to.
+pub(crate) const OPEN_FILES_VARIABLE: &str = "SUPERMUX_OPEN_FILES";
 
 /// Set by [`dispatch`], to the limit on open files that the host started with.
 static DISPATCHED: OnceLock<Rlimit> = OnceLock::new();
@@ -46,12 +49,20 @@ pub(crate) fn was_dispatched() -> bool {
     DISPATCHED.get().is_some()
 }
 
-pub(crate) fn first_open_file_limit() -> Option<Rlimit> {
-    DISPATCHED.get().copied()
+pub(crate) fn first_open_file_limit() -> Option<u64> {
+    DISPATCHED.get()?.current
+}
+
+/// A host may raise its limit on open files, which an agent that uses `select` must not inherit.
+fn restore_open_file_limit() {
+    if let Some(first) = std::env::var(OPEN_FILES_VARIABLE).ok().and_then(|limit| limit.parse().ok()) {
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(first), ..getrlimit(Resource::Nofile) });
+    }
 }
 
 fn run() -> Result<(), Error> {
     close_inherited_descriptors()?;
+    restore_open_file_limit();
     let mut host = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     if host.local_addr().is_err() {
         return Err(io::Error::other("only a supermux host can start one").into());
