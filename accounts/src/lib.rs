@@ -6,12 +6,14 @@
 
 mod access;
 mod account;
+mod builders;
 mod connection;
 mod credentials;
 mod error;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod home;
+#[cfg(feature = "refresh")]
 mod https;
 mod identity;
 mod launch;

@@ -1,15 +1,17 @@
 //! Refreshes a Codex token. A refresh token works once, so one process at a time may spend it.
 
-use std::{io::Read, time::Duration};
+use std::time::Duration;
 
 use serde_json::{Value, json};
 use supermux_environment::Lock;
 
+#[cfg(feature = "refresh")]
+use crate::https::post_json;
 use crate::{
     account::AccountId,
     credentials::Occasion,
     error::{Error, ErrorKind, Result},
-    https, lock, now_ms,
+    lock, now_ms,
     registry::Registry,
     tokens::Tokens,
     variables::Variables,
@@ -18,7 +20,6 @@ use crate::{
 const TOKEN_URL: &str = "https://auth.openai.com/oauth/token";
 /// The Codex CLI's own, which is public.
 const CLIENT_ID: &str = "app_EMoamEEZ73f0CkXaXp7hrann";
-const MAX_REPLY_BYTES: u64 = 1 << 20;
 const FINAL_CODES: [&str; 4] =
     ["refresh_token_expired", "refresh_token_reused", "refresh_token_invalidated", "invalid_grant"];
 
@@ -95,15 +96,13 @@ impl Registry {
         // The session's proxy and roots come first: they are the ones that its agent uses.
         let variables = [self.variables().0, session.0].concat();
         let body = json!({"client_id": CLIENT_ID, "grant_type": "refresh_token", "refresh_token": refresh_token});
-        let response = https::post(url.unwrap_or(TOKEN_URL), Variables(&variables))?
-            .header("content-type", "application/json")
-            .text(body.to_string())
-            .send()
-            .map_err(|error| error.to_string())?;
-        let (status, mut reply) = (response.status().as_u16(), Vec::new());
-        response.take(MAX_REPLY_BYTES).read_to_end(&mut reply).map_err(|error| error.to_string())?;
-        Ok((status, serde_json::from_slice(&reply).unwrap_or_default()))
+        post_json(url.unwrap_or(TOKEN_URL), Variables(&variables), &body)
     }
+}
+
+#[cfg(not(feature = "refresh"))]
+fn post_json(_: &str, _: Variables<'_>, _: &Value) -> Result<(u16, Value), String> {
+    Err("this host was built without the feature `accounts`".into())
 }
 
 fn is_due(tokens: &Tokens, occasion: Occasion) -> bool {

@@ -14,6 +14,7 @@ mod machine;
 mod message;
 mod outbox;
 mod pump;
+#[cfg(feature = "remote")]
 mod remote;
 mod ticket;
 mod watch;
@@ -25,8 +26,7 @@ use std::path::Path;
 use std::process::{Command, exit};
 
 pub use deliveries::DELIVERY_MARK;
-pub use remote::{ROOT_VARIABLES, Remote};
-pub use ticket::Ticket;
+pub use ticket::{ROOT_VARIABLES, Remote, Ticket};
 pub use wire::{Hello, MAX_LINE_BYTES, PROTOCOL_VERSION, Welcome, split_line};
 
 /// The first argument of a program that is started as a bridge.
@@ -63,7 +63,10 @@ fn run(file: &Path) -> io::Result<()> {
                 deliveries.as_deref(),
             )
         }
+        #[cfg(feature = "remote")]
         Ticket::Remote(remote) => remote::run(&remote),
+        #[cfg(not(feature = "remote"))]
+        Ticket::Remote(_) => Err(io::Error::other("this bridge was built without the feature `remote`")),
         Ticket::Exec { command, variables, failure_file } => {
             let (program, arguments) =
                 command.split_first().ok_or_else(|| io::Error::other("the MCP server's command is empty"))?;

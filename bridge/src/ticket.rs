@@ -39,7 +39,24 @@ pub enum Ticket {
         failure_file: Option<PathBuf>,
     },
     /// Relay to an MCP server over HTTP.
-    Remote(crate::Remote),
+    Remote(Remote),
+}
+
+/// The variables that name further roots of trust.
+pub const ROOT_VARIABLES: [&str; 2] = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"];
+
+/// A remote server, and how to reach it.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Remote {
+    /// An `http` or `https` URL.
+    pub url: String,
+    /// Sent with every request.
+    pub headers: BTreeMap<String, String>,
+    /// The session's variables for proxies and roots of trust. An agent may not pass them on.
+    pub variables: BTreeMap<String, String>,
+    /// If the server does not take the agent's `initialize`, the bridge writes the cause to this file.
+    pub failure_file: Option<PathBuf>,
 }
 
 impl Ticket {

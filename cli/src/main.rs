@@ -6,15 +6,15 @@
 //! |---|---|
 //! | `commands` | One file for each command: its arguments, help, handler and rendering |
 //! | `tui`, `acp` | The full-screen views; the ACP server for editors |
-//! | `demo`, `log` | The built-in demo agent; the coordinator's log file |
+//! | `agents`, `log` | The command's agents; the coordinator's log file |
 //! | `client` | Connecting to the coordinator, and finding sessions there |
 //! | `terminal` | Printing, asking, the progress line and Ctrl-C |
 //! | `failure`, `platform` | Errors and exit codes; system calls |
 
 mod acp;
+mod agents;
 mod client;
 mod commands;
-mod demo;
 mod failure;
 mod log;
 mod platform;
@@ -22,7 +22,7 @@ mod terminal;
 mod tui;
 
 fn main() {
-    // The keeper and the MCP bridge are this same program. In those processes the call does not return.
+    // The keeper, the MCP bridge and the demo agent are this same program. In those processes the call does not return.
     supermux_core::dispatch();
     commands::run().now()
 }

@@ -17,14 +17,12 @@ use crate::{
     driver::Agent,
     engine::Engine,
     error::{Error, ErrorCode, Result},
-    mcp::{self, HostServer, HostServers},
     methods::Backend,
     model::{AuthProfile, CloseMode, Limits},
     notifier,
     session::{Launcher, Shared, SharedContext},
     state_dir::{ACCOUNTS, Owner, StateDir},
     store::{Store, blocking},
-    team::{self, Definition},
     tenancy::{self, Tenancy},
     trust::TrustList,
 };
@@ -36,6 +34,8 @@ pub fn dispatch() {
     crate::coordinator::watchdog::dispatch();
     supermux_bridge::dispatch();
     supermux_keeper::dispatch();
+    #[cfg(feature = "demo")]
+    crate::demo::dispatch();
 }
 
 /// Owns a state directory and runs its sessions; see [`Api`] for what it can be asked.
@@ -45,7 +45,8 @@ pub fn dispatch() {
 pub struct Core {
     api: Api,
     pub(crate) backend: Arc<Backend>,
-    host_servers: HostServers,
+    #[cfg(feature = "mcp")]
+    pub(crate) toolbox: crate::mcp::Toolbox,
 }
 
 /// A [`Core`], where it is spoken of beside a [`Client`](crate::Client): it runs tasks in this process.
@@ -69,19 +70,15 @@ impl Core {
             bridge_program: None,
             context: Context::default(),
             context_policy: ContextPolicy::default(),
-            host_servers: Vec::new(),
-            definitions: Vec::new(),
+            #[cfg(feature = "mcp")]
+            toolbox: Default::default(),
             accounts: None,
             access: BTreeMap::new(),
             config_file: None,
             notify: None,
             follows_callers_config: false,
+            has_all_agents: true,
         }
-    }
-
-    /// The MCP servers that run in this program.
-    pub fn host_servers(&self) -> &HostServers {
-        &self.host_servers
     }
 
     /// Closes every session that way and releases the state directory. If a session cannot be shut
@@ -123,12 +120,13 @@ pub struct CoreBuilder {
     bridge_program: Option<PathBuf>,
     context: Context,
     context_policy: ContextPolicy,
-    host_servers: Vec<HostServer>,
-    definitions: Vec<Definition>,
+    #[cfg(feature = "mcp")]
+    pub(crate) toolbox: crate::mcp::ToolboxOptions,
     accounts: Option<Registry>,
     access: BTreeMap<String, Vec<Connection>>,
     config_file: Option<ConfigFile>,
     follows_callers_config: bool,
+    has_all_agents: bool,
     notify: Option<Notify>,
 }
 
@@ -152,6 +150,11 @@ impl CoreBuilder {
     pub fn without_agents(mut self) -> Self {
         self.agents.clear();
         self
+    }
+
+    /// For a [`Host`](crate::Host), whose agents come with each session's registration.
+    pub(crate) fn with_registered_agents(self) -> Self {
+        Self { has_all_agents: false, ..self.without_agents() }
     }
 
     /// Replaces the limits.
@@ -179,12 +182,14 @@ impl CoreBuilder {
     }
 
     /// Uses that registry, in place of the one in the state directory. Cores and processes may share one.
+    #[cfg(feature = "accounts")]
     pub fn accounts(self, registry: Registry) -> Self {
         Self { accounts: Some(registry), ..self }
     }
 
     /// The connections that an agent's new sessions try, in order, until one has taken a prompt. An
     /// empty list disables the agent.
+    #[cfg(feature = "accounts")]
     pub fn access(mut self, agent: impl Into<String>, connections: Vec<Connection>) -> Self {
         self.access.insert(agent.into(), connections);
         self
@@ -211,18 +216,6 @@ impl CoreBuilder {
         Self { context_policy, ..self }
     }
 
-    /// Registers an MCP server that runs in this program.
-    pub fn host_server(mut self, server: HostServer) -> Self {
-        self.host_servers.push(server);
-        self
-    }
-
-    /// Adds a definition that sessions can name as their agent.
-    pub fn definition(mut self, definition: Definition) -> Self {
-        self.definitions.push(definition);
-        self
-    }
-
     /// Takes the state directory's lock, and reattaches to whatever still runs there.
     pub async fn open(self) -> Result<Core> {
         self.open_as(Role::Host(Owner::Embedder)).await
@@ -243,8 +236,8 @@ impl CoreBuilder {
         if agents.iter().any(|agent| agent.name().trim().is_empty()) {
             return Err(Error::new(ErrorCode::InvalidOptions, "an agent's name is empty"));
         }
-        let (definitions, tool_servers) =
-            team::gather(&self.definitions, |name| agents.iter().any(|agent| agent.name() == name))?;
+        #[cfg(feature = "mcp")]
+        self.toolbox.check(&agents, self.has_all_agents)?;
         let state = StateDir::open(&state_dir)?;
         let lock = state.lock().await?;
         if let Role::Host(owner) = role
@@ -280,7 +273,7 @@ impl CoreBuilder {
             (crate::stop_notice::hold(&state)?, (role == Role::Cleanup).then(|| state.embedder_refusal()));
         let launcher = Arc::new(Launcher {
             runtime: tokio::runtime::Handle::current(),
-            definitions,
+            definitions: Default::default(),
             context: Arc::new(SharedContext { instructions, items: context, files, policy, host_tools }),
             bridge_program: self.bridge_program.or(beside_keeper),
             trust: TrustList::new(state.root.clone()),
@@ -291,18 +284,22 @@ impl CoreBuilder {
             agents,
             config_file: self.config_file,
             follows_callers_config: self.follows_callers_config,
-            session_agents: Default::default(),
+            registrations: Default::default(),
             profiles,
             accounts,
         });
         let engine = Engine::new(Shared::new(store.clone(), limits, launcher.clone(), held), refusal);
-        let backend = Backend::new(engine, launcher, store, tenancy);
-        let core = Core { api: Api::local(backend.clone()), host_servers: HostServers::new(backend.clone()), backend };
-        for server in [team::server(&core.backend)].into_iter().chain(tool_servers).chain(self.host_servers) {
-            core.host_servers.register(server).map_err(|error| Error::new(ErrorCode::InvalidOptions, error.message))?;
-        }
+        let store_id = store.read(|store| store.identity()).await?.to_lowercase();
+        let backend = Backend::new(engine, launcher, store, store_id, tenancy);
+        let core = Core {
+            #[cfg(feature = "mcp")]
+            toolbox: self.toolbox.open(&backend, self.has_all_agents)?,
+            api: Api::local(backend.clone()),
+            backend,
+        };
         if role != Role::Cleanup {
-            mcp::listen(&core.host_servers)?;
+            #[cfg(feature = "mcp")]
+            core.toolbox.listen()?;
             tenancy::watch(&core.backend);
             notifier::start(&core.backend, self.notify).await?;
         }

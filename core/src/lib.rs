@@ -2,6 +2,20 @@
 //!
 //! Call [`dispatch`] first in `main`, [open](Core::open) a [`Core`] on a state directory, and ask its
 //! [`Api`] for sessions. A [`Client`] offers the same API from another process.
+//!
+//! | Feature | Adds | Default |
+//! |---|---|---|
+//! | `accounts` | Adding and listing accounts, guided logins, access connections and token refresh | Yes |
+//! | `mcp` | Host tools, client tools, teams and remote MCP servers. Servers on stdio need no feature | Yes |
+//! | `output-schemas` | Answers that must fit a JSON Schema | Yes |
+//! | `http` | Requests to an agent's own HTTP server, and so OpenCode | Yes |
+//! | `demo` | The demo agent and the scripted agent | No |
+
+// What only a feature uses is not fenced off item by item. The linker drops it.
+#![cfg_attr(
+    not(all(feature = "accounts", feature = "mcp", feature = "output-schemas", feature = "http")),
+    allow(dead_code, unused_imports)
+)]
 
 mod api;
 mod catalog;
@@ -10,6 +24,8 @@ mod context;
 mod coordinator;
 mod core;
 mod crash_point;
+#[cfg(feature = "demo")]
+pub mod demo;
 pub mod diagnosis;
 pub mod driver;
 pub mod drivers;
@@ -18,6 +34,7 @@ pub mod event;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod host;
+#[cfg(feature = "mcp")]
 pub mod mcp;
 mod methods;
 mod model;
@@ -30,17 +47,20 @@ mod socket;
 mod state_dir;
 mod stop_notice;
 mod store;
+#[cfg(feature = "mcp")]
 mod team;
 mod tenancy;
 mod trust;
 mod types;
 pub mod upkeep;
 
-/// The types of [`Accounts`], and the registry behind it.
+/// The types of accounts, and the registry that holds them.
 pub use supermux_accounts as accounts;
 
 #[doc(hidden)]
 pub use self::session::mend_surrogates;
+#[cfg(feature = "mcp")]
+pub use self::team::Definition;
 use self::types::{error, id, prompt, settings, tool_category};
 pub use self::{
     api::*,
@@ -55,6 +75,6 @@ pub use self::{
     model::*,
     prompt::*,
     settings::*,
+    state_dir::default_state_dir,
     stop_notice::StopNotice,
-    team::Definition,
 };

@@ -1,6 +1,10 @@
 //! The layout of a state directory.
 
-use std::{path::Path, time::Duration};
+use std::{
+    env,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use hmac::{Hmac, Mac};
 use secrecy::{ExposeSecret, SecretSlice, SecretString};
@@ -27,6 +31,25 @@ pub(crate) const MCP_SOCKET: &str = "mcp.sock";
 
 /// A dead host's child may hold its lock for the moment between fork and exec.
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+
+/// Where the `supermux` command keeps its sessions: `$SUPERMUX_STATE_DIR`, else `$XDG_STATE_HOME/supermux`, else
+/// `~/.local/state/supermux`.
+pub fn default_state_dir() -> Result<PathBuf> {
+    let refuse = |why: &str| Error::new(ErrorCode::InvalidOptions, why);
+    match env::var_os("SUPERMUX_STATE_DIR") {
+        // Falling back to the usual directory would act on the wrong sessions.
+        Some(path) if path.is_empty() => Err(refuse("SUPERMUX_STATE_DIR is empty; give it a value, or unset it")),
+        Some(path) => Ok(path.into()),
+        None => {
+            let given = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+            let shared =
+                given.or_else(|| Some(env::home_dir().filter(|home| home.is_absolute())?.join(".local/state")));
+            let homeless =
+                || refuse("there is no home directory to keep state in; use --state-dir or SUPERMUX_STATE_DIR");
+            Ok(shared.ok_or_else(homeless)?.join("supermux"))
+        }
+    }
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct StateDir {

@@ -10,8 +10,6 @@ use rustls::{
 
 use crate::read_text;
 
-/// The variables that choose a proxy. Each is also read in lower case.
-pub const PROXY_VARIABLES: [&str; 3] = ["HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];
 const MAX_BUNDLE_BYTES: u64 = 16 << 20;
 
 /// A client that follows no redirect. It trusts the system's roots, and those in the files that `root_variables` name.

@@ -41,3 +41,6 @@ pub use overlay::prepare_overlay;
 pub use prepared::{Credentials, McpServer, Prepared};
 pub use socket::is_same_user;
 pub use text::read_text;
+
+/// The variables that choose a proxy for HTTPS. Each is also read in lower case.
+pub const PROXY_VARIABLES: [&str; 3] = ["HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"];

@@ -10,5 +10,6 @@ mod faults;
 mod harness;
 mod manual;
 mod scripts;
+mod sdk;
 mod teams;
 mod unattended;

@@ -11,6 +11,7 @@ mod launch_cache;
 mod protocol;
 mod safety;
 mod scripted_model;
+mod sdk;
 mod teams;
 mod unattended;
 mod web_chat;

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, ffi::OsStr, time::Duration};
 use attohttpc::{Method, Response, Session, StatusCode, header::HeaderName};
 use url::Url;
 
-use super::{ROOT_VARIABLES, Remote};
+use crate::{ROOT_VARIABLES, Remote};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 /// The agent decides how long a call may take.

@@ -10,7 +10,6 @@ mod http;
 use std::{
     collections::{BTreeMap, HashSet},
     io::{self, BufRead, BufReader, Read, Write},
-    path::PathBuf,
     process::exit,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     thread,
@@ -18,34 +17,18 @@ use std::{
 };
 
 use attohttpc::{Method, Response, StatusCode};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 use url::Url;
 
 use self::http::{Http, header, is_stream, within};
-use crate::MAX_LINE_BYTES;
+use crate::{MAX_LINE_BYTES, Remote};
 
-/// The variables that name further roots of trust.
-pub const ROOT_VARIABLES: [&str; 2] = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"];
 const SESSION: &str = "mcp-session-id";
 const VERSION: &str = "mcp-protocol-version";
 const INITIALIZE: &str = "initialize";
 const INITIALIZED: &str = r#"{"jsonrpc":"2.0","method":"notifications/initialized"}"#;
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
-
-/// A remote server, and how to reach it.
-#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Remote {
-    /// An `http` or `https` URL.
-    pub url: String,
-    /// Sent with every request.
-    pub headers: BTreeMap<String, String>,
-    /// The session's variables for proxies and roots of trust. An agent may not pass them on.
-    pub variables: BTreeMap<String, String>,
-    /// If the server does not take the agent's `initialize`, the bridge writes the cause to this file.
-    pub failure_file: Option<PathBuf>,
-}
 
 impl Remote {
     /// Says what is wrong with a URL, and never quotes it.

@@ -12,7 +12,6 @@ use clap::{Args, ValueEnum, builder::NonEmptyStringValueParser};
 use crate::failure::{Failure, Result};
 
 const GROUP_VARIABLE: &str = "SUPERMUX_GROUP";
-const STATE_VARIABLE: &str = "SUPERMUX_STATE_DIR";
 
 #[derive(Args)]
 #[command(next_help_heading = "Options of every command")]
@@ -59,18 +58,8 @@ impl Global {
     }
 
     pub(crate) fn state_dir(&self) -> Result<PathBuf> {
-        let shared = || {
-            let given = env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
-            given.or_else(|| Some(env::home_dir().filter(|home| home.is_absolute())?.join(".local/state")))
-        };
-        let chosen = self.state_dir.clone().or_else(|| env::var_os(STATE_VARIABLE).map(PathBuf::from));
-        // An empty value is a mistake. Falling back to the default directory would act on the wrong sessions.
-        if chosen.as_ref().is_some_and(|path| path.as_os_str().is_empty()) {
-            return Err(empty(STATE_VARIABLE));
-        }
-        let path = chosen.or_else(|| Some(shared()?.join("supermux")));
-        let path =
-            path.ok_or_else(|| Failure::usage("there is no home directory to keep state in; use --state-dir"))?;
+        let path = self.state_dir.clone().map_or_else(supermux_core::default_state_dir, Ok);
+        let path = path.map_err(|error| Failure::usage(error.message))?;
         path::absolute(path).map_err(|error| Failure::io("find the state directory", &error))
     }
 }

@@ -12,7 +12,6 @@ use supermux_core::{Client, Error, SessionFilter, SessionSnapshot};
 use super::shared::help;
 use crate::{
     client::{Context, global::Global},
-    demo,
     failure::{Exit, Failure, Result},
     terminal::text,
 };
@@ -85,7 +84,7 @@ fn requests(grammar: Grammar) -> Vec<CompletionCandidate> {
 fn agents(grammar: Grammar) -> Vec<CompletionCandidate> {
     let listed = ask(grammar, async |client, _| client.agents().list(env::current_dir().unwrap_or_default()).await);
     if listed.is_empty() {
-        return demo::with_built_in().unwrap_or_default().iter().map(|agent| candidate(agent.name(), "")).collect();
+        return crate::agents::all().unwrap_or_default().iter().map(|agent| candidate(agent.name(), "")).collect();
     }
     // Bash puts a candidate on the command line as it is, and a file's name can be anything.
     let is_plain = |name: &str| name.chars().all(|it| it.is_alphanumeric() || "-_.:".contains(it));

@@ -5,12 +5,13 @@
 
 use clap::Subcommand;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use supermux_core::{Client, CloseMode, Config, Coordinator, CoordinatorInfo, Core, Error};
+use serde::Serialize;
+use supermux_core::demo;
+use supermux_core::{Client, CloseMode, Config, Coordinator, CoordinatorInfo, Core, Environment, Error};
 
 use super::shared::help;
 use crate::{
     client::{Context, global::Global},
-    demo,
     failure::{Exit, Failure, Result},
     log, platform,
     terminal::{interrupt, output::Output, style},
@@ -45,13 +46,13 @@ const OPEN_FILES: u64 = 65_536;
 
 pub(super) async fn start(context: &mut Context) -> Result {
     let info = context.connect().await?.coordinator().await;
-    print(&mut context.output, &info)?;
+    print(&mut context.output, &context.global, &info)?;
     Ok(Exit::Done)
 }
 
 pub(super) async fn status(context: &mut Context) -> Result {
     let info = context.running_host().await?.coordinator().await;
-    print(&mut context.output, &info)?;
+    print(&mut context.output, &context.global, &info)?;
     Ok(Exit::Done)
 }
 
@@ -81,7 +82,7 @@ pub(super) fn serve(global: &Global, args: &ServeArgs) -> Exit {
 
 async fn serve_until_stopped(global: &Global, args: &ServeArgs, output: &mut Output) -> Result {
     let stop = interrupt::any_signal()?;
-    let (state, config) = (global.state_dir()?, Config::of_user(&demo::with_built_in()?)?);
+    let (state, config) = (global.state_dir()?, Config::of_user(&crate::agents::all()?)?);
     log::start(state.clone(), config.log_level);
     let idle_exit = config.idle_exit.filter(|_| args.on_demand);
     let restart_with = platform::own_program().ok().filter(|_| config.restart);
@@ -97,7 +98,7 @@ async fn serve_until_stopped(global: &Global, args: &ServeArgs, output: &mut Out
         coordinator = coordinator.exit_when_idle(time);
     }
     // A failed write is ignored: the client that started this process may be gone, while others are connecting.
-    let _ = print(output, coordinator.info()).and_then(|()| output.flush());
+    let _ = print(output, global, coordinator.info()).and_then(|()| output.flush());
     coordinator.run(stop).await.inspect_err(failed)?;
     tracing::info!("the coordinator exits");
     Ok(Exit::Done)
@@ -118,9 +119,20 @@ fn raise_open_file_limit() {
     let _ = setrlimit(Resource::Nofile, limit);
 }
 
-fn print(output: &mut Output, info: &CoordinatorInfo) -> Result<()> {
+/// The JSON line, with what a client in another language cannot easily work out for itself.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Line<'a> {
+    #[serde(flatten)]
+    info: &'a CoordinatorInfo,
+    state_dir: String,
+    caller_limits: String,
+}
+
+fn print(output: &mut Output, global: &Global, info: &CoordinatorInfo) -> Result<()> {
     if output.is_json() {
-        return output.json("coordinator", info);
+        let state_dir = global.state_dir()?.to_string_lossy().into_owned();
+        return output.json("coordinator", &Line { info, state_dir, caller_limits: Environment::current_limits() });
     }
     let CoordinatorInfo { pid, instance_id, protocol, .. } = info;
     output.line(style::PLAIN, &format!("coordinator: pid {pid}, protocol {protocol}, instance {instance_id}"))

@@ -9,7 +9,6 @@ use supermux_core::diagnosis::{self, Finding, Level};
 use super::shared::{help, values::time};
 use crate::{
     client::global::Global,
-    demo,
     failure::{Exit, Failure, Result},
     terminal::{
         interrupt,
@@ -40,7 +39,7 @@ pub(super) fn run(global: &Global, args: &Args) -> Exit {
 }
 
 async fn examine(global: &Global, args: &Args, output: &mut Output) -> Result {
-    let (state, agents, signalled) = (global.state_dir()?, demo::with_built_in()?, interrupt::any_signal()?);
+    let (state, agents, signalled) = (global.state_dir()?, crate::agents::all()?, interrupt::any_signal()?);
     let waiting = Waiting::on("the agents' CLIs to print their versions");
     let findings = tokio::select! {
         findings = diagnosis::examine(&state, &agents, args.timeout) => findings,

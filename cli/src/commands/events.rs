@@ -1,6 +1,6 @@
 //! `supermux events`: prints what supermux stored of a session, as a transcript or as JSON lines.
 
-use supermux_core::EventQuery;
+use supermux_core::{EventFilter, EventQuery};
 
 use super::shared::help;
 use crate::{
@@ -20,6 +20,9 @@ pub(super) struct Args {
     /// The events of every session, as JSON lines, each with a cursor that holds across restarts
     #[arg(long, conflicts_with_all = ["session", "native"])]
     all: bool,
+    /// With --all, only the events of this kind; give it again for more
+    #[arg(long, conflicts_with = "session")]
+    kind: Vec<String>,
     /// Only the events after this one: its seq, or with --all its cursor
     #[arg(long, value_name = "SEQ|CURSOR", default_value_t = 0)]
     after: u64,
@@ -34,11 +37,14 @@ pub(super) struct Args {
 pub(super) const WAITS_FOR: &str = "more events";
 
 pub(super) async fn run(context: &mut Context, args: Args) -> Result {
-    let mut query = EventQuery::default();
-    (query.after, query.follow, query.native) = (args.after, args.follow, args.native);
+    let query = EventQuery::default().with_after(args.after).with_follow(args.follow).with_native(args.native);
     let mut events = match &args.session {
         Some(id) => context.session(id).await?.events(query),
-        None => context.connect().await?.events(args.after, args.follow).await?,
+        None => {
+            let mut filter = args.kind.iter().fold(EventFilter::default(), EventFilter::with_kind);
+            filter.group = context.global.group();
+            context.connect().await?.events_where(filter, Some(args.after), args.follow).await?
+        }
     };
     let output = &mut context.output;
     let mut transcript =

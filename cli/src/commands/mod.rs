@@ -46,7 +46,6 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind}
 use self::shared::help;
 use crate::{
     client::{Context, global::Global},
-    demo,
     failure::{Exit, Failure, Result},
     terminal::{
         interrupt,
@@ -115,8 +114,6 @@ enum Command {
     Doctor(doctor::Args),
     Completions(completions::Args),
     Man(man::Args),
-    #[command(name = demo::SUBCOMMAND, hide = true)]
-    DemoAgent,
 }
 
 /// Runs the command that this process's arguments name.
@@ -127,7 +124,6 @@ pub(crate) fn run() -> Exit {
         Err(exit) => return exit,
     };
     match command {
-        Command::DemoAgent => demo::run(),
         Command::Coordinator(coordinator::Command::Serve(args)) => coordinator::serve(&global, &args),
         Command::Doctor(args) => doctor::run(&global, &args),
         command => run_client(global, command),
@@ -190,7 +186,7 @@ async fn dispatch(context: &mut Context, command: Command) -> Result {
         Command::Coordinator(coordinator::Command::Start) => coordinator::start(context).await,
         Command::Coordinator(coordinator::Command::Status) => coordinator::status(context).await,
         Command::Coordinator(coordinator::Command::Stop) => coordinator::stop(context).await,
-        Command::Coordinator(coordinator::Command::Serve(_)) | Command::Doctor(_) | Command::DemoAgent => {
+        Command::Coordinator(coordinator::Command::Serve(_)) | Command::Doctor(_) => {
             unreachable!("it is not a client")
         }
     }

@@ -1,5 +1,6 @@
 //! The handles that hosts hold. They are the same for an embedded core and for a client.
 
+#[cfg(feature = "accounts")]
 mod accounts;
 mod agents;
 mod requests;
@@ -7,19 +8,23 @@ mod session;
 mod sessions;
 mod subscription;
 mod tasks;
+#[cfg(feature = "mcp")]
+mod tools;
 mod trust;
 
 use std::{collections::BTreeMap, fmt, pin::Pin, sync::Arc};
 
 use serde_json::value::RawValue;
 
-pub use self::{accounts::*, agents::*, requests::*, session::*, sessions::*, subscription::*, tasks::*, trust::*};
+#[cfg(feature = "accounts")]
+pub use self::accounts::*;
+pub use self::{agents::*, requests::*, session::*, sessions::*, subscription::*, tasks::*, trust::*};
 use crate::{
     error::Result,
     event::{Body, Event},
     id::SessionId,
     methods::{AllEvents, Backend, FindIds, Method, decode, encode},
-    model::Ids,
+    model::{EventFilter, Ids},
     stop_notice::StopNotice,
 };
 
@@ -82,6 +87,7 @@ impl Api {
     }
 
     /// Lists, adds and removes the accounts that sessions can run on.
+    #[cfg(feature = "accounts")]
     pub fn accounts(&self) -> Accounts {
         Accounts(self.clone())
     }
@@ -110,27 +116,40 @@ impl Api {
     /// The events of every session from now on, in the order of their commits. To go on after a
     /// restart, give the last one's [`cursor`](Event::cursor) to [`Api::events`].
     pub async fn subscribe(&self) -> Result<Subscription<Event>> {
-        let start = self.call(AllEvents { after: None, no_wait: false }).await?;
-        Ok(self.events_after(start.cursor, Some(start.newest), None))
+        self.events_where(EventFilter::default(), None, true).await
     }
 
     /// The events of every session after that [`cursor`](Event::cursor), or with 0 from the first, in the order of
     /// their commits. With `follow` also those to come.
     pub async fn events(&self, after: u64, follow: bool) -> Result<Subscription<Event>> {
-        let end = self.call(AllEvents { after: None, no_wait: false }).await?.cursor;
-        Ok(self.events_after(after, (after == 0).then(BTreeMap::new), (!follow).then_some(end)))
+        self.events_where(EventFilter::default(), Some(after), follow).await
+    }
+
+    /// [`Api::events`] for those that pass the filter. With no cursor they begin now.
+    pub async fn events_where(
+        &self,
+        filter: EventFilter,
+        after: Option<u64>,
+        follow: bool,
+    ) -> Result<Subscription<Event>> {
+        let now = self.call(AllEvents { after: None, no_wait: false, filter: EventFilter::default() }).await?;
+        let newest = after.map_or(Some(now.newest), |after| (after == 0).then(BTreeMap::new));
+        Ok(self.events_after(filter, after.unwrap_or(now.cursor), newest, (!follow).then_some(now.cursor)))
     }
 
     /// `newest` has each session's last `seq` at that cursor, if that is known, to tell where events are missing.
     fn events_after(
         &self,
+        filter: EventFilter,
         after: u64,
         newest: Option<BTreeMap<SessionId, u64>>,
         end: Option<u64>,
     ) -> Subscription<Event> {
-        let unseen_are_new = newest.is_some();
-        Subscription::paged(self, (after, newest.unwrap_or_default()), move |api, (after, mut newest)| async move {
-            let page = api.call(AllEvents { after: Some(after), no_wait: end.is_some() }).await?;
+        let (unseen_are_new, shows_gaps) = (newest.is_some(), filter.kinds.is_empty());
+        let start = (filter, after, newest.unwrap_or_default());
+        Subscription::paged(self, start, move |api, (filter, after, mut newest)| async move {
+            let page =
+                api.call(AllEvents { after: Some(after), no_wait: end.is_some(), filter: filter.clone() }).await?;
             let with_gap = |event: Event| {
                 let seen = newest.insert(event.session_id.clone(), event.seq);
                 if event.body == Body::SessionForgotten {
@@ -139,10 +158,10 @@ impl Api {
                 // Under an id that was used before, a session does not begin at 1.
                 let is_first = matches!(event.body, Body::SessionCreated | Body::SessionForgotten);
                 let seen = seen.or((unseen_are_new && !is_first).then_some(0));
-                seen.and_then(|seen| event.gap_since(seen)).into_iter().chain([event])
+                seen.filter(|_| shows_gaps).and_then(|seen| event.gap_since(seen)).into_iter().chain([event])
             };
             let events = page.events.parse()?.into_iter().flat_map(with_gap).collect();
-            Ok((events, end.is_none_or(|end| page.cursor < end).then_some((page.cursor, newest))))
+            Ok((events, end.is_none_or(|end| page.cursor < end).then_some((filter, page.cursor, newest))))
         })
     }
 
@@ -156,7 +175,9 @@ impl Api {
                 let _notice = M::STOPS.then(|| transport.give_stop_notice());
                 match transport.call(M::NAME, params).await {
                     Answered { result: Ok(output), .. } => decode(&output),
-                    Answered { result: Err(error), repeated: true } => M::repeated(error),
+                    Answered { result: Err(error), repeated: true } if Some(error.code) == M::DONE_IF_REPEATED => {
+                        decode("null")
+                    }
                     Answered { result: Err(error), .. } => Err(error),
                 }
             }

@@ -28,7 +28,7 @@ use crate::{
 /// the session is closed and resumed. Dropping it changes nothing.
 #[derive(Clone, Debug)]
 pub struct Session {
-    api: Api,
+    pub(super) api: Api,
     id: SessionId,
 }
 

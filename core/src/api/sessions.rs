@@ -4,7 +4,10 @@ use super::{Api, Session, Submission, Subscription};
 use crate::{
     error::{ErrorCode, Result},
     id::SessionId,
-    methods::{AdoptSession, CloseSession, CreateSession, ForgetSession, GetSession, ListSessions, RunSession},
+    methods::{
+        AdoptSession, CloseSession, CreateSession, ForgetSession, GetOrCreateSession, GetSession, ListSessions,
+        RunSession,
+    },
     model::{CloseMode, NewSession, Page, PageRequest, SendOptions, SessionFilter, SessionSnapshot},
     prompt::Prompt,
 };
@@ -18,6 +21,13 @@ impl Sessions {
     /// of the session is left.
     pub async fn create(&self, session: NewSession) -> Result<Session> {
         let snapshot = self.0.call(CreateSession { session, key: None }).await?;
+        Ok(Session::new(&self.0, snapshot.session_id))
+    }
+
+    /// The session with the id that `session` has, opened again if it was closed, or else a new one. One that is
+    /// stored keeps its options, and must be of the same agent or definition.
+    pub async fn get_or_create(&self, session: NewSession) -> Result<Session> {
+        let snapshot = self.0.call(GetOrCreateSession { session }).await?;
         Ok(Session::new(&self.0, snapshot.session_id))
     }
 

@@ -5,8 +5,9 @@ use serde::de::DeserializeOwned;
 use super::{Api, Session, Subscription};
 use crate::{
     error::{Error, ErrorCode, Result},
+    event::Event,
     id::{SessionId, TaskId},
-    methods::{CancelTask, GetPrompt, GetTask, ListTasks, NextResponse, RetryTask, WaitAny},
+    methods::{CancelTask, GetPrompt, GetTask, ListTasks, NextResponse, ReadTaskEvents, RetryTask, WaitAny},
     model::{Page, PageRequest, Receipt, Response, TaskDetails, TaskSnapshot, TaskSummary},
 };
 
@@ -81,6 +82,23 @@ impl Task {
                 let response = api.call(next).await?;
                 let cursor = response.as_ref().map(|response| Some(response.response_id.clone()));
                 Ok((response.into_iter().collect(), cursor))
+            }
+        })
+    }
+
+    /// Its own events, stored and to come, through the one that ends it. Its children have theirs.
+    pub fn events(&self) -> Subscription<Event> {
+        self.events_from(None, false)
+    }
+
+    /// The same after that `seq`, and with `native` with the frames that they were made from.
+    pub fn events_from(&self, after: Option<u64>, native: bool) -> Subscription<Event> {
+        let task_id = self.id.clone();
+        Subscription::paged(&self.api, after, move |api, after| {
+            let next = ReadTaskEvents { task_id: task_id.clone(), after, native };
+            async move {
+                let page = api.call(next).await?;
+                Ok((page.events.parse()?, (!page.ended).then_some(Some(page.cursor))))
             }
         })
     }

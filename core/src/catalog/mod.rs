@@ -1,7 +1,8 @@
-//! Finds agent definitions by name: the host's own, the project's and the user's. It blocks, and
+//! Finds agent definitions by name: the session's own, the host's, the project's and the user's. It blocks, and
 //! runs nothing.
 
 mod file;
+pub(crate) mod inline;
 pub(crate) mod untrusted;
 
 use std::{
@@ -9,6 +10,7 @@ use std::{
     fs, io,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use rustix::process::geteuid;
@@ -17,9 +19,11 @@ use crate::{
     config::{Config, file::Folders, user_folder},
     driver::Agent,
     error::{Error, ErrorCode, Result},
-    model::{AgentScope, AgentSummary, Environment, Member, NewSession, Team},
+    id::SessionId,
+    model::{AgentScope, AgentSummary, Environment, InlineDefinition, Member, NewSession, Team},
     repository::is_checkout,
     session::Launcher,
+    types::lock,
 };
 
 pub(crate) const PROJECT_FOLDER: &str = ".supermux/agents";
@@ -28,6 +32,10 @@ const MAX_MEMBERS: usize = 256;
 pub(crate) struct Catalog<'a> {
     launcher: &'a Launcher,
     agents: Vec<Agent>,
+    /// Those that came with the session. They hide any others of their names.
+    inline: Team,
+    /// The team of each of the host's definitions.
+    of_host: Arc<BTreeMap<String, Team>>,
     /// Each file under its qualified name.
     files: BTreeMap<String, Source>,
     home: Option<PathBuf>,
@@ -44,7 +52,8 @@ impl<'a> Catalog<'a> {
     /// As a caller in `cwd` with that environment sees it.
     pub(crate) fn new(launcher: &'a Launcher, config: &Config, cwd: &Path, environment: &Environment) -> Result<Self> {
         let (agents, home) = (config.with_own_agents(&launcher.agents), environment.get("HOME").map(PathBuf::from));
-        let mut catalog = Self { launcher, agents, files: BTreeMap::new(), home };
+        let of_host = lock(&launcher.definitions).clone();
+        let mut catalog = Self { launcher, agents, inline: Team::new(), of_host, files: BTreeMap::new(), home };
         // Anyone can put a folder into /tmp.
         let is_users_own = |folder: &Path| {
             folder == cwd || folder.join(".supermux").metadata().is_ok_and(|it| it.uid() == geteuid().as_raw())
@@ -56,6 +65,24 @@ impl<'a> Catalog<'a> {
             catalog.add_folder(AgentScope::Global, &agents, &agents)?;
         }
         Ok(catalog)
+    }
+
+    /// The same as that session sees it, with the agents of its registration and the definitions that it brings.
+    pub(crate) fn for_session(
+        mut self,
+        id: &SessionId,
+        definitions: BTreeMap<String, InlineDefinition>,
+    ) -> Result<Self> {
+        self.agents.extend(self.launcher.registrations.agents(id));
+        if definitions.len() > MAX_MEMBERS {
+            return Err(too_large());
+        }
+        self.inline = definitions.into_iter().map(|(name, definition)| (name, definition.into())).collect();
+        for (name, member) in &self.inline {
+            inline::check(name, member, &self.agents)?;
+            inline::require_agent(name, member, &self.agents)?;
+        }
+        Ok(self)
     }
 
     fn add_folder(&mut self, scope: AgentScope, folder: &Path, base: &Path) -> Result<()> {
@@ -84,7 +111,7 @@ impl<'a> Catalog<'a> {
     /// A definition that cannot be used is listed with the reason.
     pub(crate) fn list(&self, config: &Config) -> Vec<AgentSummary> {
         let harnesses = self.agents.iter().map(|agent| (agent.name(), AgentScope::Harness));
-        let of_host = self.launcher.definitions.keys().map(|name| (name.as_str(), AgentScope::Host));
+        let of_host = self.of_host.keys().map(|name| (name.as_str(), AgentScope::Host));
         let of_files = self.files.iter().map(|(name, source)| (name.as_str(), source.scope));
         let summary = |(name, scope): (&str, AgentScope)| {
             let mut summary = AgentSummary { name: name.to_owned(), scope, ..AgentSummary::default() };
@@ -118,8 +145,8 @@ impl<'a> Catalog<'a> {
     }
 
     fn qualified(&self, reference: &str) -> Result<String> {
-        let is_the_hosts = self.agent(reference).is_some() || self.launcher.definitions.contains_key(reference);
-        if is_the_hosts || self.files.contains_key(reference) {
+        let is_the_hosts = self.agent(reference).is_some() || self.of_host.contains_key(reference);
+        if is_the_hosts || self.inline.contains_key(reference) || self.files.contains_key(reference) {
             return Ok(reference.to_owned());
         }
         let is_its = |name: &&String| name.split_once(':').is_some_and(|(_, bare)| bare == reference);
@@ -131,8 +158,9 @@ impl<'a> Catalog<'a> {
             )),
             [] => {
                 let own = self.agents.iter().map(|agent| agent.name());
-                let known: Vec<_> =
-                    own.chain(self.launcher.definitions.keys().chain(self.files.keys()).map(String::as_str)).collect();
+                let known: Vec<_> = own
+                    .chain(self.inline.keys().chain(self.of_host.keys()).chain(self.files.keys()).map(String::as_str))
+                    .collect();
                 let message =
                     format!("there is no agent {:.140}; there are: {}", format!("{reference:?}"), known.join(", "));
                 Err(Error::new(ErrorCode::UnknownAgent, message))
@@ -146,16 +174,23 @@ impl<'a> Catalog<'a> {
             return Err(invalid(format!("the definitions form a cycle: {} → {name}", path.join(" → "))));
         }
         if team.len() + path.len() >= MAX_MEMBERS {
-            return Err(invalid(format!("a team has at most {MAX_MEMBERS} members")));
+            return Err(too_large());
         }
         if team.contains_key(name) {
             return Ok(());
         }
-        if let Some(whole) = self.launcher.definitions.get(name) {
+        if let Some(whole) = self.of_host.get(name).filter(|_| !self.inline.contains_key(name)) {
+            if let Some(twin) = whole.keys().find(|name| self.inline.contains_key(*name)) {
+                return Err(invalid(format!("two different definitions are named {twin}")));
+            }
             team.extend(whole.clone());
             return Ok(());
         }
         let member = match self.files.get(name) {
+            _ if let Some(member) = self.inline.get(name) => {
+                let qualify = |(key, child): (&String, &String)| Ok((key.clone(), self.qualified(child)?));
+                Member { subagents: member.subagents.iter().map(qualify).collect::<Result<_>>()?, ..member.clone() }
+            }
             Some(source) => {
                 let folders = Folders { base: &source.base, home: self.home.as_deref() };
                 let member = file::read(&source.path, folders, &self.agents, |name| self.qualified(name))?;
@@ -175,6 +210,10 @@ impl<'a> Catalog<'a> {
 pub(crate) fn project_of(cwd: &Path) -> Option<&Path> {
     let is_project = |folder: &&Path| folder.join(PROJECT_FOLDER).is_dir() || is_checkout(folder);
     cwd.ancestors().filter(|folder| folder.is_absolute()).find(is_project)
+}
+
+fn too_large() -> Error {
+    invalid(format!("a team has at most {MAX_MEMBERS} members"))
 }
 
 pub(crate) fn invalid(message: impl Into<String>) -> Error {

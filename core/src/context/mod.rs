@@ -100,8 +100,22 @@ impl Context {
         Some(paragraphs.join("\n\n")).filter(|text| !text.is_empty())
     }
 
+    /// The names of the servers that the host must have registered.
     pub(crate) fn host_servers(&self) -> impl Iterator<Item = &str> {
-        self.mcp_servers.iter().filter(|server| server.is_hosts()).map(|server| server.name.as_str())
+        self.mcp_servers.iter().filter(|it| it.is_hosts() && !it.is_clients()).map(|server| server.name.as_str())
+    }
+
+    pub(crate) fn client_server(&self, name: &str) -> Option<&McpServer> {
+        self.mcp_servers.iter().find(|server| server.name == name && server.is_clients())
+    }
+
+    /// The same with that server, in place of any of its name.
+    pub(crate) fn replacing(mut self, server: McpServer) -> Self {
+        match self.mcp_servers.iter_mut().find(|known| known.name == server.name) {
+            Some(known) => *known = server,
+            None => self.mcp_servers.push(server),
+        }
+        self
     }
 
     pub(crate) fn refuse_instructions(&self) -> Result<()> {

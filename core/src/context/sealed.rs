@@ -58,20 +58,25 @@ impl std::fmt::Debug for Sealed {
 }
 
 impl Context {
-    /// Moves its servers' variables and headers into files, which are yet to be saved.
+    /// Moves its servers' variables, headers and tools into files, which are yet to be saved.
     pub(crate) fn seal(&mut self, secrets: &Secrets) -> Vec<Sealed> {
-        let with_secrets = self.mcp_servers.iter_mut().filter(|it| !it.env.is_empty() || !it.headers.is_empty());
         let seal = |server: &mut super::McpServer| {
             let (variables, headers) = (std::mem::take(&mut server.env), std::mem::take(&mut server.headers));
-            let ticket = match server.url.clone() {
-                Some(url) => Ticket::Remote(Remote { url, headers, ..Remote::default() }),
-                None => Ticket::Exec { command: server.command.clone()?, variables, failure_file: None },
+            let tools = std::mem::take(&mut server.tools);
+            let text = match server.url.clone() {
+                _ if !tools.is_empty() => {
+                    server.tool_names = tools.iter().map(|tool| tool.name.clone()).collect();
+                    to_json(&tools)
+                }
+                _ if variables.is_empty() && headers.is_empty() => return None,
+                Some(url) => to_json(&Ticket::Remote(Remote { url, headers, ..Remote::default() })),
+                None => to_json(&Ticket::Exec { command: server.command.clone()?, variables, failure_file: None }),
             };
-            let file = Sealed::new(secrets, to_json(&ticket));
+            let file = Sealed::new(secrets, text);
             server.sealed = Some(file.name.clone());
             Some(file)
         };
-        with_secrets.filter_map(seal).collect()
+        self.mcp_servers.iter_mut().filter_map(seal).collect()
     }
 
     pub(crate) fn sealed_names(&self) -> impl Iterator<Item = &str> {

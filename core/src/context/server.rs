@@ -1,25 +1,34 @@
 //! The MCP servers of a context.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use serde::{Deserialize, Serialize};
-use supermux_bridge::Remote;
 
-use super::{check_server_name, invalid};
-use crate::error::Result;
+use super::{TEAM_SERVER, check_server_name, invalid};
+use crate::{
+    error::{Error, Result},
+    model::{ToolSpec, check_tool},
+    types::to_json,
+};
 
 const MAX_SERVER_BYTES: usize = 64 << 10;
+const MAX_TOOLS: usize = 256;
+const MAX_TOOLS_BYTES: usize = 1 << 20;
 
-/// An MCP server of a [`Context`](super::Context): a program, a remote server, or one of the host's own.
+/// An MCP server of a [`Context`](super::Context): a program, a remote server, the tools of a client, or one of the
+/// host's own.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(deny_unknown_fields)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 #[non_exhaustive]
 pub struct McpServer {
     /// 1 to 64 ASCII letters, digits, `_` or `-`.
     pub name: String,
     /// The program and its arguments, which are stored and are no place for a secret. Without
-    /// them or a URL, it is the host's server of that name.
+    /// them, a URL or tools, it is the host's server of that name.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<Vec<String>>,
     /// The program's further variables. They are never given back.
@@ -31,7 +40,13 @@ pub struct McpServer {
     /// What is sent to it with every request. They are never given back.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub(super) headers: BTreeMap<String, String>,
-    /// Stands for the variables or the headers once they are in a private file.
+    /// The tools that a client runs for the session. Only their names are given back.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) tools: Vec<ToolSpec>,
+    /// Those names.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) tool_names: Vec<String>,
+    /// Stands for the variables, the headers or the tools once they are in a private file.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) sealed: Option<String>,
 }
@@ -55,6 +70,8 @@ impl McpServer {
             env: BTreeMap::new(),
             url: None,
             headers: BTreeMap::new(),
+            tools: Vec::new(),
+            tool_names: Vec::new(),
             sealed: None,
         }
     }
@@ -76,8 +93,32 @@ impl McpServer {
         text.split_once("://").is_some_and(|(scheme, _)| scheme.chars().all(|letter| letter.is_ascii_alphabetic()))
     }
 
+    /// Whether its calls come to the host, which applies the policy to each.
     pub(crate) fn is_hosts(&self) -> bool {
         self.command.is_none() && self.url.is_none()
+    }
+
+    /// Whether the host passes those calls on to a client.
+    pub(crate) fn is_clients(&self) -> bool {
+        !self.tools.is_empty() || !self.tool_names.is_empty()
+    }
+
+    fn check_tools(&self) -> Result<(), String> {
+        let mut names = BTreeSet::new();
+        if !self.is_hosts() || !self.env.is_empty() || !self.headers.is_empty() {
+            Err("has tools, and takes no command, URL, variables or headers".into())
+        } else if self.name == TEAM_SERVER {
+            Err("has the name of the server through which agents delegate".into())
+        } else if self.tools.is_empty() && self.sealed.is_none() {
+            Err("names tools, and does not describe them".into())
+        } else if self.tools.len() > MAX_TOOLS || to_json(&self.tools).len() > MAX_TOOLS_BYTES {
+            Err(format!("is over the limit of {MAX_TOOLS} tools and 1 MiB"))
+        } else if let Some(twice) = self.tools.iter().find(|tool| !names.insert(&tool.name)) {
+            Err(format!("has two tools named {:.64}", twice.name))
+        } else {
+            let check = |tool: &ToolSpec| check_tool(&tool.name, tool.output_schema.iter().chain([&tool.input_schema]));
+            self.tools.iter().try_for_each(check).map_err(|why| format!("has a bad tool: {why}"))
+        }
     }
 
     fn check_remote(&self, url: &str) -> Result<(), &'static str> {
@@ -94,13 +135,21 @@ impl McpServer {
         } else if self.headers.values().any(|value| value.contains(char::is_control)) {
             Err("has a line break or another control character in a header")
         } else {
-            Remote::check_url(url)
+            #[cfg(feature = "mcp")]
+            supermux_bridge::Remote::check_url(url)?;
+            Ok(())
         }
     }
 
     pub(super) fn check(&self) -> Result<()> {
         check_server_name(&self.name)?;
-        let refuse = |why| Err(invalid(format!("the MCP server {} {why}", self.name)));
+        let refuse = |why: &str| Err(invalid(format!("the MCP server {} {why}", self.name)));
+        if (self.is_clients() || self.url.is_some()) && !cfg!(feature = "mcp") {
+            return Err(Error::not_built("a remote server or a client's tool", "mcp"));
+        }
+        if self.is_clients() {
+            return self.check_tools().or_else(|why| refuse(&why));
+        }
         if let Some(url) = &self.url {
             return self.check_remote(url).or_else(refuse);
         }

@@ -10,7 +10,10 @@ use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, mpsc},
     task::{AbortHandle, JoinSet},
 };
-use tokio_util::codec::{FramedRead, LinesCodec};
+use tokio_util::{
+    codec::{FramedRead, LinesCodec},
+    sync::CancellationToken,
+};
 
 use super::wire::{self, CANCEL, Cancel, Request};
 use crate::{
@@ -36,6 +39,7 @@ pub(super) struct Calls {
     /// One permit for each byte.
     room: Arc<Semaphore>,
     read_turns: ReadTurns,
+    peer: CancellationToken,
 }
 
 struct Finished {
@@ -53,6 +57,7 @@ impl Calls {
             by_id: HashMap::new(),
             room: Arc::new(Semaphore::new(MAX_UNREAD_BYTES)),
             read_turns: ReadTurns::new(),
+            peer: CancellationToken::new(),
         }
     }
 
@@ -62,6 +67,7 @@ impl Calls {
         mut writer: OwnedWriteHalf,
         mut interest: Option<Interest>,
     ) -> std::io::Result<()> {
+        let _ends_with_this = self.peer.clone().drop_guard();
         loop {
             tokio::select! {
                 line = lines.next() => match line {
@@ -116,7 +122,7 @@ impl Calls {
                 (self.backend.clone(), request.method.to_string(), request.params().to_owned());
             move || methods::call_by_name(backend, &name, &params)
         });
-        let room = self.room.clone();
+        let (room, call) = (self.room.clone(), methods::PEER.scope(self.peer.clone(), call));
         let running = self.running.spawn(self.read_turns.scope(async move {
             let (result, room) = within(room, call.await, again).await;
             Finished { id, closed_host: closes && result.is_ok(), result, room }

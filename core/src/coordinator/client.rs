@@ -5,30 +5,33 @@ use std::{
     path::{Path, PathBuf},
     pin::Pin,
     sync::{Arc, Mutex},
+    time::{Duration, Instant},
 };
 
 use serde_json::value::RawValue;
 use tokio::task::JoinSet;
 
 use super::{
-    CoordinatorInfo, REVISION,
+    CoordinatorInfo, TRUST,
     connection::Connection,
     discovery::{Discovery, WhenAbsent},
 };
 use crate::{
     api::{Answered, Api, Transport},
     error::{Error, ErrorCode, Result},
-    methods::{AdoptSession, CloseHost, CreateSession, ForkSession, Method, RunSession},
+    methods::{AdoptSession, CloseHost, CreateSession, ForkSession, GetOrCreateSession, Method, RunSession},
     model::CloseMode,
-    state_dir::StateDir,
+    state_dir::{StateDir, default_state_dir},
     stop_notice::StopNotice,
     types::lock,
 };
 
-/// A call that outlives this many hosts may be what kills them.
+/// A call that outlives this many hosts in quick succession may be what kills them.
 const MAX_ATTEMPTS: usize = 100;
+const QUICK: Duration = Duration::from_secs(15);
 /// An older host would create these sessions without the protection that this version promises.
-const CREATING: &[&str] = &[CreateSession::NAME, RunSession::NAME, AdoptSession::NAME, ForkSession::NAME];
+const CREATING: &[&str] =
+    &[CreateSession::NAME, GetOrCreateSession::NAME, RunSession::NAME, AdoptSession::NAME, ForkSession::NAME];
 
 /// A connection to the host of a state directory; see [`Api`] for what it can be asked.
 ///
@@ -44,6 +47,11 @@ impl Client {
     /// Connects, and starts a coordinator with the `supermux` on `PATH` whenever none runs.
     pub async fn connect(state_dir: impl AsRef<Path>) -> Result<Self> {
         Self::connect_with(state_dir, "supermux").await
+    }
+
+    /// [`Client::connect`] to the sessions that the `supermux` command sees: those of [`default_state_dir`].
+    pub async fn connect_default() -> Result<Self> {
+        Self::connect(default_state_dir()?).await
     }
 
     /// [`Client::connect`] with the path of the `supermux` program.
@@ -158,17 +166,20 @@ impl Transport for Arc<Remote> {
         params: Box<RawValue>,
     ) -> Pin<Box<dyn Future<Output = Answered> + Send + 'a>> {
         Box::pin(async move {
-            for attempt in 0..MAX_ATTEMPTS {
+            let (mut losses, mut repeated) = (0, false);
+            while losses < MAX_ATTEMPTS {
+                let sent_at = Instant::now();
                 let result = match self.live_connection().await {
-                    Ok(connection) if connection.revision < REVISION && CREATING.contains(&method) => {
+                    Ok(connection) if !connection.info.has(TRUST) && CREATING.contains(&method) => {
                         Some(Err(outdated()))
                     }
                     Ok(connection) => connection.call(method, &params).await,
                     Err(error) => Some(Err(error)),
                 };
                 if let Some(result) = result {
-                    return Answered { result, repeated: attempt > 0 };
+                    return Answered { result, repeated };
                 }
+                (losses, repeated) = (if sent_at.elapsed() < QUICK { losses + 1 } else { 0 }, true);
             }
             Answered { result: Err(lost("the coordinator keeps dying")), repeated: true }
         })

@@ -17,7 +17,7 @@ use tokio::{
 };
 
 use super::{
-    CoordinatorInfo, PROTOCOL, REVISION,
+    CoordinatorInfo, PROTOCOL,
     wire::{self, HELLO, Hello, MAX_REQUEST_BYTES, Response},
 };
 use crate::{
@@ -31,7 +31,6 @@ type Waiting = Arc<Mutex<Option<HashMap<u64, oneshot::Sender<Result<String>>>>>>
 
 pub(super) struct Connection {
     pub(super) info: CoordinatorInfo,
-    pub(super) revision: u32,
     outgoing: mpsc::UnboundedSender<String>,
     waiting: Waiting,
     last_id: AtomicU64,
@@ -73,7 +72,7 @@ impl Connection {
             }
             *lock(&waiters) = None;
         });
-        Ok(Some(Self { info, revision: REVISION, outgoing, waiting, last_id: AtomicU64::new(0), tasks }))
+        Ok(Some(Self { info, outgoing, waiting, last_id: AtomicU64::new(0), tasks }))
     }
 
     /// `None` if the connection ended first, so that nobody knows whether the call took effect.

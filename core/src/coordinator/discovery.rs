@@ -120,11 +120,9 @@ impl Discovery {
             if endpoint.info.protocol != PROTOCOL {
                 return Err(wire::incompatible(endpoint.info.protocol, PROTOCOL));
             }
-            let Some(mut connection) = Connection::greet(stream, endpoint.token, false).await? else {
-                return Ok(Attempt::Again);
-            };
-            connection.revision = endpoint.revision;
-            return Ok(Attempt::Connected(connection));
+            return Ok(Connection::greet(stream, endpoint.token, false)
+                .await?
+                .map_or(Attempt::Again, Attempt::Connected));
         }
         let embedders = self.state.owner()? == Some(Owner::Embedder);
         match &self.when_absent {

@@ -6,7 +6,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use supermux_keeper::ProcessLimits;
 
-use super::{CoordinatorInfo, REVISION};
+use super::CoordinatorInfo;
 use crate::{
     error::{Error, ErrorCode, Result},
     state_dir::{ENDPOINT, SOCKET, StateDir},
@@ -20,9 +20,6 @@ pub(super) struct Endpoint {
     /// For clients in other languages. Ours work it out, and so cannot be sent elsewhere.
     socket: String,
     pub(super) token: String,
-    /// Rises when a host does more within the same protocol.
-    #[serde(default)]
-    pub(super) revision: u32,
     /// Its process's limits, if it gives way to a client that has fewer.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) limits: Option<String>,
@@ -37,8 +34,7 @@ impl Endpoint {
     ) -> Result<()> {
         let socket = Self::socket(state)?.to_string_lossy().into_owned();
         let limits = gives_way.then(|| ProcessLimits::current().to_string());
-        let endpoint =
-            Self { info: info.clone(), socket, token: token.expose_secret().to_owned(), revision: REVISION, limits };
+        let endpoint = Self { info: info.clone(), socket, token: token.expose_secret().to_owned(), limits };
         Ok(state.root.write(ENDPOINT, (to_json(&endpoint) + "\n").as_bytes())?)
     }
 

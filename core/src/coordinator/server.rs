@@ -140,12 +140,7 @@ pub(super) struct Server {
 
 impl Server {
     pub(super) fn new(backend: Arc<Backend>) -> Self {
-        let instance_id = uuid::Uuid::new_v4().to_string();
-        Self {
-            backend,
-            info: CoordinatorInfo { pid: std::process::id(), instance_id, protocol: PROTOCOL },
-            replaced: None,
-        }
+        Self { info: CoordinatorInfo::of_this_process(&backend.store_id), backend, replaced: None }
     }
 
     pub(super) fn token(&self) -> secrecy::SecretString {

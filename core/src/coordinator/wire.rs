@@ -7,8 +7,8 @@ use serde_json::{json, value::RawValue};
 
 use crate::error::{Error, ErrorCode, Result};
 
-pub(super) const HELLO: &str = "hello";
-pub(super) const CANCEL: &str = "$/cancel";
+pub(crate) const HELLO: &str = "hello";
+pub(crate) const CANCEL: &str = "$/cancel";
 pub(super) const MAX_REQUEST_BYTES: usize = 64 << 20;
 
 const RESPONSE_START: &str = r#"{"jsonrpc":"2.0","id":"#;
@@ -38,9 +38,13 @@ impl<'a> Request<'a> {
     }
 }
 
+/// The first call on every connection.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Hello {
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+pub(crate) struct Hello {
+    /// The one in `coordinator.json`.
     pub(super) token: String,
+    /// The version that the client speaks: 1.
     pub(super) protocol: u32,
     /// Asks a coordinator to exit, because the client will start one under fewer limits.
     #[serde(default, rename = "giveWay")]

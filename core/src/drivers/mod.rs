@@ -32,3 +32,17 @@ pub(crate) fn rescue_users_files(folder: &PrivateDir, session: &SessionId) -> Re
     let Some(shadow) = folder.existing_child(antigravity::SHADOW_HOME)? else { return Ok(()) };
     Ok(supermux_environment::rescue_from_shadow(&shadow, &format!("from-{session}"))?)
 }
+
+/// Whether a frame answers a request of ours. Such a frame can hold the agent's settings, secrets included.
+pub(crate) fn is_reply(frame: &str) -> bool {
+    #[derive(serde::Deserialize)]
+    struct Head {
+        id: Option<serde::de::IgnoredAny>,
+        method: Option<serde::de::IgnoredAny>,
+        r#type: Option<serde_json::Value>,
+    }
+    serde_json::from_str::<Head>(frame).is_ok_and(|head| match head.r#type {
+        Some(kind) => kind == "control_response",
+        None => head.id.is_some() && head.method.is_none(),
+    })
+}

@@ -21,7 +21,10 @@ fn all() -> impl Iterator<Item = &'static BuiltIn> {
 
 /// Every built-in agent under its usual name, with its defaults.
 pub fn built_in() -> Vec<Agent> {
-    all().map(|entry| (entry.agent)(entry.name)).collect()
+    all()
+        .filter(|entry| cfg!(feature = "http") || entry.name != acp::NEEDS_HTTP)
+        .map(|entry| (entry.agent)(entry.name))
+        .collect()
 }
 
 /// The npm package and version that an agent's driver is tested against.

@@ -29,12 +29,24 @@ impl Request {
             (RequestKind::Question, Answer::Answers { answers }) => {
                 Ok(Answer::Answers { answers: self.canonical_answers(answers)? })
             }
-            (RequestKind::Question, Answer::Decline) => Ok(Answer::Decline),
+            (RequestKind::Question, Answer::Decline | Answer::Allow | Answer::Deny { .. }) => Ok(Answer::Decline),
+            (RequestKind::Permission, Answer::Allow) => self.allow_once().ok_or_else(|| self.lacks("allows once")),
+            (RequestKind::Permission, Answer::Deny { message }) => match self.deny_once() {
+                Some(Answer::Action { action_id, grants, .. }) => {
+                    Ok(Answer::Action { action_id, grants, message: message.clone() })
+                }
+                _ => Err(self.lacks("denies once")),
+            },
             (RequestKind::Permission, _) => {
                 Err(Error::invalid_input("a permission request is answered with an action"))
             }
             (RequestKind::Question, _) => Err(Error::invalid_input("a question is answered or declined")),
         }
+    }
+
+    fn lacks(&self, what: &str) -> Error {
+        let known = list(self.actions.iter().map(|action| &action.id));
+        Error::invalid_input(format!("the request has no action that {what}; choose one of {known}"))
     }
 
     fn canonical_grants(&self, decision: Decision, chosen: Option<&[String]>) -> Result<Option<Vec<String>>> {

@@ -219,6 +219,9 @@ pub enum Body {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         source: Option<String>,
     },
+    /// A frame that made no other event, in a session with [`all_frames`](crate::NewSession::all_frames). It is in
+    /// [`Event::native`], for those who ask for that.
+    Frame,
     /// A turn failed.
     #[non_exhaustive]
     Error {

@@ -151,6 +151,9 @@ pub struct Grant {
     pub id: String,
     /// For a checkbox.
     pub label: String,
+    /// What the label leaves unsaid.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
 }
 
 /// One question from the agent.
@@ -215,6 +218,15 @@ pub enum Answer {
     },
     /// No answer to the questions.
     Decline,
+    /// Stands for [`Request::allow_once`]: it allows this one operation, with all of its grants. It declines questions.
+    /// Like `Deny`, it is stored as the answer that it stands for, and a driver never sees it.
+    Allow,
+    /// Stands for [`Request::deny_once`]: it denies this one operation, or declines the questions.
+    Deny {
+        /// A word to the model, where the agent can pass it on.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        message: Option<String>,
+    },
 }
 
 impl Answer {

@@ -2,10 +2,10 @@
 
 use std::{
     panic::{AssertUnwindSafe, resume_unwind},
-    sync::Arc,
+    sync::{Arc, Mutex},
 };
 
-use futures_util::FutureExt;
+use futures_util::{FutureExt, future::join_all};
 
 use super::{
     Registration,
@@ -34,22 +34,28 @@ struct Owner {
     ticket: Arc<Ticket>,
     registration: Registration,
     turn: tokio::sync::Mutex<()>,
+    /// What `prepare` last gave.
+    prepared: Mutex<Context>,
 }
 
 impl HostHandle {
     pub(super) fn new(backend: Arc<Backend>, fence: Arc<Fence>, registration: Registration) -> Self {
         let ticket = Ticket::new(registration.id.clone());
-        Self(Arc::new(Owner { backend, fence, ticket, registration, turn: Default::default() }))
+        let (turn, prepared) = Default::default();
+        Self(Arc::new(Owner { backend, fence, ticket, registration, turn, prepared }))
     }
 
     /// Creates the session, or resumes the stored one with the environment, configuration and
-    /// permissions given here. `session` names the registered agent, and needs no id. A context that
+    /// permissions given here. `session` names the registered agent or a definition, and needs no id.
+    /// A context that
     /// is not empty replaces a stored session's, which keeps the instructions that it was created with.
     ///
     /// If it fails, a session that was open before is detached again, and any other is shut down.
     pub async fn start(&self, session: NewSession) -> Result<Session> {
         let Registration { id, agent, .. } = &self.0.registration;
-        if session.agent != agent.name() || session.id.as_ref().is_some_and(|given| given != id) {
+        let is_defined = session.definitions.contains_key(&session.agent)
+            || lock(&self.0.backend.launcher.definitions).contains_key(&session.agent);
+        if (session.agent != agent.name() && !is_defined) || session.id.as_ref().is_some_and(|given| given != id) {
             return Err(Error::invalid_input(format!("this handle starts session {id} of {}", agent.name())));
         }
         let options = ResumeOptions {
@@ -58,8 +64,7 @@ impl HostHandle {
             environment: session.environment.clone(),
             configuration: ConfigurationPatch::setting(&session.configuration),
             permissions: session.permissions.clone(),
-            context: (!session.context.is_empty())
-                .then(|| Context { instructions: Vec::new(), ..session.context.clone() }),
+            context: None,
         };
         self.open(Some(session.with_id(id.clone())), options).await
     }
@@ -79,7 +84,7 @@ impl HostHandle {
         let stop = async move |_| {
             let _turn = owner.turn.lock().await;
             owner.ticket.spend();
-            if owner.fence.set(&owner.ticket, Some(Stage::Busy)) { owner.release(mode).await } else { Ok(()) }
+            if owner.fence.set(&owner.ticket, Some(Stage::Busy)) { owner.release(mode, mode).await } else { Ok(()) }
         };
         self.0.backend.to_the_end(stop).await
     }
@@ -94,8 +99,8 @@ impl Owner {
     async fn open(&self, new: Option<NewSession>, options: ResumeOptions) -> Result<Session> {
         let _turn = self.turn.lock().await;
         match self.fence.admit(&self.ticket)? {
-            Some(Stage::Live) => return self.resume(options).await,
-            Some(Stage::Leftover(mode)) => self.close(mode).await?,
+            Some(Stage::Live) => return self.resume(self.with_context(new.as_ref(), options)).await,
+            Some(Stage::Leftover(mode)) => self.close(mode, CloseMode::Detach).await?,
             _ => {}
         }
         // Work that was running before is not this start's to cancel.
@@ -104,7 +109,9 @@ impl Owner {
         let opened = AssertUnwindSafe(self.open_admitted(new, options, &mut undo)).catch_unwind().await;
         if matches!(opened, Ok(Ok(_))) {
             self.fence.set(&self.ticket, Some(Stage::Live));
-        } else if let Err(error) = self.release(undo).await {
+            // Its children and forks have waited for their agents.
+            self.backend.engine.retry_stalled();
+        } else if let Err(error) = self.release(undo, CloseMode::Detach).await {
             tracing::warn!(session = %self.registration.id, %error, "a failed start could not be undone");
         }
         opened.unwrap_or_else(|panic| resume_unwind(panic))
@@ -116,18 +123,22 @@ impl Owner {
         options: ResumeOptions,
         undo: &mut CloseMode,
     ) -> Result<Session> {
-        let Registration { id, agent, conversation, prepare, on_opened } = &self.registration;
-        let (new, was_open) = match self.backend.engine.snapshot(id).await {
-            Ok(stored) => (None, stored.state.is_open()),
-            Err(error) if error.code == ErrorCode::SessionNotFound => (Some(new.ok_or(error)?), false),
-            Err(error) => return Err(error),
+        let Registration { id, agent, team_agents, conversation, prepare, on_opened } = &self.registration;
+        let stored = match self.backend.engine.snapshot(id).await {
+            Err(error) if error.code == ErrorCode::SessionNotFound && new.is_some() => None,
+            stored => Some(stored?),
         };
-        let agent = match prepare {
+        let (agent, context) = match prepare {
             Some(prepare) => prepare(agent.clone()).await?,
-            None => agent.clone(),
+            None => (agent.clone(), Context::default()),
         };
         self.fence.require_open()?;
-        lock(&self.backend.launcher.session_agents).insert(id.clone(), agent);
+        self.backend.launcher.registrations.insert(id, [&[agent], &team_agents[..]].concat());
+        lock(&self.prepared).clone_from(&context);
+        let options = self.with_context(new.as_ref(), options);
+        let was_open = stored.as_ref().is_some_and(|stored| stored.state.is_open());
+        let new = new.filter(|_| stored.is_none());
+        let new = new.map(|new| NewSession { context: new.context.followed_by(&context), ..new });
         if !was_open {
             *undo = CloseMode::Shutdown;
         }
@@ -145,29 +156,53 @@ impl Owner {
         Ok(session)
     }
 
+    /// The options with the context that is to replace a stored session's, if the start or `prepare` gives one.
+    fn with_context(&self, new: Option<&NewSession>, options: ResumeOptions) -> ResumeOptions {
+        let given = new.map(|new| &new.context).or(options.context.as_ref()).cloned().unwrap_or_default();
+        let all = given.followed_by(&lock(&self.prepared));
+        if all.is_empty() {
+            return options;
+        }
+        // Only a resume's own instructions are an error. The others are those of every start.
+        let instructions = options.context.as_ref().map(|own| own.instructions.clone()).unwrap_or_default();
+        let mut context = Context { instructions, ..all };
+        // A definition's tools are part of the stored context too.
+        let defined = new.and_then(|new| new.definitions.get(&new.agent).map(|own| own.session.context.clone()));
+        let defined = defined.or_else(|| {
+            let name = &new?.agent;
+            Some(lock(&self.backend.launcher.definitions).get(name)?.get(name)?.session.context.clone())
+        });
+        if let Some(defined) = defined {
+            context = Context { instructions: Vec::new(), ..defined }.followed_by(&context);
+        }
+        ResumeOptions { context: Some(context), ..options }
+    }
+
     async fn resume(&self, options: ResumeOptions) -> Result<Session> {
         let session = self.sessions().get(&self.registration.id).await?;
         session.resume(options).await?;
         Ok(session)
     }
 
-    async fn release(&self, mode: CloseMode) -> Result<()> {
-        self.close(mode).await?;
+    async fn release(&self, mode: CloseMode, of_dependents: CloseMode) -> Result<()> {
+        self.close(mode, of_dependents).await?;
         self.fence.set(&self.ticket, None);
         Ok(())
     }
 
-    /// A failure makes the id a leftover.
-    async fn close(&self, mode: CloseMode) -> Result<()> {
-        let (id, launcher) = (&self.registration.id, &self.backend.launcher);
+    /// Closes the session, and the children and forks that run on its agents. A failure makes the id a leftover.
+    async fn close(&self, mode: CloseMode, of_dependents: CloseMode) -> Result<()> {
+        let (id, engine) = (&self.registration.id, &self.backend.engine);
         // First, so that nobody who follows the session can attach it again.
-        lock(&launcher.session_agents).remove(id);
-        let job = match mode {
-            CloseMode::Shutdown => commands::ShutDown.into(),
-            CloseMode::Detach => Envelope::detach(true),
+        let dependents = self.backend.launcher.registrations.remove(id);
+        let close = |id, mode| match mode {
+            CloseMode::Shutdown => engine.submit(id, Envelope::from(commands::ShutDown)),
+            CloseMode::Detach => engine.submit(id, Envelope::detach(true)),
         };
-        match self.backend.engine.submit(id, job).await {
-            Err(error) if self.backend.engine.life() != Life::Closed => {
+        let own = close(id, mode).await;
+        let others = join_all(dependents.iter().map(|id| close(id, of_dependents))).await;
+        match others.into_iter().fold(own, Result::and) {
+            Err(error) if engine.life() != Life::Closed => {
                 self.fence.set(&self.ticket, Some(Stage::Leftover(mode)));
                 Err(error)
             }

@@ -29,7 +29,7 @@ pub struct Host {
 impl Host {
     /// Opens the core without any of the builder's agents.
     pub async fn open(core: CoreBuilder) -> Result<Self> {
-        Ok(Self { core: core.without_agents().open().await?, fence: Arc::default() })
+        Ok(Self { core: core.with_registered_agents().open().await?, fence: Arc::default() })
     }
 
     /// The core, to list, subscribe, serve, or shut down a session that nobody has registered.

@@ -2,27 +2,36 @@
 
 use std::{fmt, sync::Arc};
 
-use futures_util::{FutureExt, future::BoxFuture};
+use futures_util::{FutureExt, TryFutureExt, future::BoxFuture};
 
-use crate::{api::Session, driver::Agent, error::Result, id::SessionId};
+use crate::{api::Session, context::Context, driver::Agent, error::Result, id::SessionId};
 
 type Hook<In, Out> = Arc<dyn Fn(In) -> BoxFuture<'static, Result<Out>> + Send + Sync>;
 
 /// One session's id and its own [`Agent`]. Of the agent, only the name is stored.
+///
+/// The session's children and forks run on the same registration, and are stopped with it.
 #[derive(Clone)]
 #[must_use]
 pub struct Registration {
     pub(super) id: SessionId,
     pub(super) agent: Agent,
+    pub(super) team_agents: Vec<Agent>,
     pub(super) conversation: Option<String>,
-    pub(super) prepare: Option<Hook<Agent, Agent>>,
+    pub(super) prepare: Option<Hook<Agent, (Agent, Context)>>,
     pub(super) on_opened: Option<Hook<Session, ()>>,
 }
 
 impl Registration {
     /// That session, run by that agent.
     pub fn new(id: SessionId, agent: Agent) -> Self {
-        Self { id, agent, conversation: None, prepare: None, on_opened: None }
+        Self { id, agent, team_agents: Vec::new(), conversation: None, prepare: None, on_opened: None }
+    }
+
+    /// Adds an agent that members of the session's team run on, besides its own.
+    pub fn with_agent(mut self, agent: Agent) -> Self {
+        self.team_agents.push(agent);
+        self
     }
 
     /// If the session is not stored yet, it takes up this conversation of the agent's.
@@ -35,6 +44,14 @@ impl Registration {
     pub fn prepare<F>(self, prepare: impl Fn(Agent) -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<Agent>> + Send + 'static,
+    {
+        self.prepare_with_context(move |agent| prepare(agent).map_ok(|agent| (agent, Context::default())))
+    }
+
+    /// [`Registration::prepare`] that also gives a context, which follows that of the start.
+    pub fn prepare_with_context<F>(self, prepare: impl Fn(Agent) -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<(Agent, Context)>> + Send + 'static,
     {
         Self { prepare: Some(Arc::new(move |agent| prepare(agent).boxed())), ..self }
     }

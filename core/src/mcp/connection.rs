@@ -5,7 +5,7 @@ use std::{collections::HashMap, io, sync::Arc, time::Duration};
 
 use futures_util::{
     FutureExt, StreamExt,
-    future::{AbortHandle, BoxFuture, abortable},
+    future::{AbortHandle, BoxFuture, OptionFuture, abortable},
     stream::FuturesUnordered,
 };
 use rmcp::model::{ClientJsonRpcMessage, ClientRequest, GetExtensions, JsonRpcRequest};
@@ -24,24 +24,23 @@ use tokio_util::{
 use super::{
     Call, HostServer, Pipe,
     admission::{Admission, Gate},
-    pipe::CallId,
     registry::Relist,
-    tool::failure,
+    tool::{UNKNOWN_OUTCOME, failure},
 };
 use crate::{
+    api::Api,
     error::{ErrorCode, Result},
     methods::Backend,
     session::{SessionRecord, commands, mend_surrogates},
 };
 
-const UNKNOWN_OUTCOME: &str =
-    "The host restarted while this call ran, so its outcome is unknown. It was not run again.";
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
 
 pub(super) struct Admitted {
     pub(super) session: SessionRecord,
     pub(super) server: HostServer,
-    pub(super) changes: broadcast::Receiver<Relist>,
+    /// The connection ends with these. A client's tools change only with a relaunch, and have none.
+    pub(super) changes: Option<broadcast::Receiver<Relist>>,
     pub(super) bridge: String,
     pub(super) resumed: bool,
 }
@@ -54,8 +53,8 @@ pub(super) struct Connection {
     admissions: FuturesUnordered<Admitting>,
     /// The calls that are being admitted, by their request's id.
     waiting: HashMap<Value, Waiting>,
-    /// The id of each running call, by its request's id.
-    calls: HashMap<Value, String>,
+    /// The running calls, by their request's id. A client's counts as open for as long as it is here.
+    calls: HashMap<Value, Call>,
     /// They are dropped when the agent next gets the tools.
     relists: Vec<Relist>,
 }
@@ -83,7 +82,9 @@ impl Connection {
         to_agent: OwnedWriteHalf,
     ) {
         let Admitted { session, server, mut changes, bridge, mut resumed } = admitted;
-        let SessionRecord { session_id: session, agent, account, capabilities, approve: policy, .. } = session;
+        let SessionRecord {
+            session_id: session, agent, account, capabilities, approve: policy, group, metadata, ..
+        } = session;
         let ((to_server, from_agent), (outgoing, mut from_server)) =
             (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let ended = CancellationToken::new();
@@ -91,19 +92,23 @@ impl Connection {
         let name = server.name().to_owned();
         let caller = Call {
             session_id: session.clone(),
+            task_id: None,
+            metadata: metadata.into(),
             agent,
             account,
             server: name,
             call_id: String::new(),
             cancel: ended.clone(),
+            api: Api::local(backend.clone()),
+            open_call: None,
         };
         let mut serving = JoinSet::new();
-        serving.spawn(server.open(caller, Pipe { from_agent, to_agent: outgoing, ended }));
+        serving.spawn(server.open(caller.clone(), Pipe { from_agent, to_agent: outgoing, ended }));
 
         let channel = backend.engine.channel(&session);
         let mut stops = channel.stops.subscribe();
         let (admissions, waiting, calls, relists) = Default::default();
-        let gate = Arc::new(Gate { backend, session, policy, server });
+        let gate = Arc::new(Gate { backend, caller, policy, group, server });
         let mut connection = Self { gate, bridge, to_agent, to_server, admissions, waiting, calls, relists };
         let started = tokio::time::Instant::now();
         let mut progress = tokio::time::interval(PROGRESS_INTERVAL);
@@ -119,7 +124,7 @@ impl Connection {
                     Some(message) => connection.pass_on(message).await,
                     None => break,
                 },
-                change = changes.recv() => match change {
+                Some(change) = OptionFuture::from(changes.as_mut().map(broadcast::Receiver::recv)) => match change {
                     Err(RecvError::Closed) => break,
                     change => {
                         connection.relists.extend(change.ok().filter(|_| capabilities.context.live_tools));
@@ -185,11 +190,11 @@ impl Connection {
         let Incoming { id, call_id, mut request } = call;
         self.waiting.remove(&id);
         match admission {
-            Ok(Admission::Run(guard)) => {
+            Ok(Admission::Run(call, guard)) => {
                 let extensions = request.request.extensions_mut();
-                extensions.insert(CallId(call_id.clone()));
+                extensions.insert(Call::clone(&call));
                 guard.into_iter().for_each(|guard| drop(extensions.insert(guard)));
-                self.calls.insert(id, call_id);
+                self.calls.insert(id, *call);
                 let _ = self.to_server.send(ClientJsonRpcMessage::Request(request));
                 Ok(())
             }
@@ -209,7 +214,8 @@ impl Connection {
     /// Ends a call that waits or runs.
     fn give_up(&mut self, id: &Value) {
         let waiting = self.waiting.remove(id).inspect(|waiting| waiting.abort.abort()).map(|waiting| waiting.call_id);
-        waiting.into_iter().chain(self.calls.remove(id)).for_each(|call| self.finish(call, false, None));
+        let running = self.calls.remove(id).map(|call| call.call_id);
+        waiting.into_iter().chain(running).for_each(|call| self.finish(call, false, None));
     }
 
     fn open_calls(&self) -> Vec<Value> {
@@ -220,7 +226,7 @@ impl Connection {
     async fn report_progress(&mut self, progress: u64) -> io::Result<()> {
         let tokens: Vec<_> = self.waiting.values().map(|waiting| waiting.progress_token.clone()).collect();
         for token in tokens.into_iter().filter(|token| !token.is_null()) {
-            let params = json!({"progressToken": token, "progress": progress, "message": "Waiting for approval"});
+            let params = json!({"progressToken": token, "progress": progress, "message": "Waiting for the host"});
             self.write(&json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params})).await?;
         }
         Ok(())
@@ -233,7 +239,7 @@ impl Connection {
         }
         if let Some(call) = message.get("method").is_none().then(|| self.calls.remove(&message["id"])).flatten() {
             let ok = message["result"].is_object() && message["result"]["isError"] != true;
-            self.finish(call, ok, Some(line).filter(|_| self.gate.server.replays));
+            self.finish(call.call_id, ok, Some(line).filter(|_| self.gate.server.replays));
         }
         Ok(())
     }
@@ -250,7 +256,7 @@ impl Connection {
     }
 
     fn finish(&self, call_id: String, ok: bool, reply: Option<String>) {
-        self.gate.backend.engine.tell(&self.gate.session, commands::EndHostCall { call_id, ok, reply });
+        self.gate.backend.engine.tell(&self.gate.caller.session_id, commands::EndHostCall { call_id, ok, reply });
     }
 
     async fn announce_tools(&mut self) -> io::Result<()> {

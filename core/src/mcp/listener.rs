@@ -8,7 +8,7 @@ use tokio::{io::AsyncWriteExt, net::UnixStream, task::JoinSet};
 use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
 
 use super::{
-    HostServers,
+    HostServers, client_server,
     connection::{Admitted, Connection},
     registry::Registry,
 };
@@ -17,6 +17,7 @@ use crate::{
     id::{SessionId, is_plain_name},
     socket::{Listener, is_token},
     state_dir::MCP_SOCKET,
+    store::blocking,
     types::to_json,
 };
 
@@ -68,8 +69,17 @@ async fn admit(registry: &Registry, hello: &[u8]) -> Result<Admitted, Welcome> {
         return Err(retry(format!("this host speaks bridge protocol {PROTOCOL_VERSION}")));
     }
     let record = registry.backend.engine.record(&id).await.map_err(|error| retry(error.message))?;
-    let has_it = launcher.context.merged_with(&record).host_servers().any(|name| name == hello.server);
-    let server = registry.connect(&hello.server).filter(|_| has_it && record.state.is_open());
+    let context = launcher.context.merged_with(&record);
+    let server = match context.client_server(&hello.server).cloned() {
+        Some(declared) => {
+            let (state, id) = (launcher.state.clone(), id.clone());
+            let stand_in = blocking(move || client_server::stand_in(&state, &id, &declared)).await;
+            Some((stand_in.map_err(|error| retry(error.message))?, None))
+        }
+        None if context.host_servers().all(|name| name != hello.server) => None,
+        None => registry.connect(&hello.server).map(|(server, changes)| (server, Some(changes))),
+    };
+    let server = server.filter(|_| record.state.is_open());
     let (server, changes) =
         server.ok_or_else(|| retry(format!("session {id} has no host server {} now", hello.server)))?;
     Ok(Admitted { session: record, server, changes, bridge: hello.bridge, resumed: hello.resumed })

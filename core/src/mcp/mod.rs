@@ -16,16 +16,25 @@
 //! ```
 
 mod admission;
+mod client_calls;
+mod client_server;
 mod connection;
 mod listener;
 mod pipe;
 mod registry;
 mod server;
 mod tool;
+mod toolbox;
 
 pub use rmcp;
 
-pub(crate) use self::{listener::listen, pipe::Pipe, server::ToolServer};
+pub(crate) use self::{
+    client_calls::ClientCalls,
+    pipe::Pipe,
+    server::ToolServer,
+    tool::failure,
+    toolbox::{Toolbox, ToolboxOptions},
+};
 pub use self::{
     registry::HostServers,
     server::HostServer,

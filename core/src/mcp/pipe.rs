@@ -23,10 +23,6 @@ pub(crate) struct Pipe {
     pub(super) ended: CancellationToken,
 }
 
-/// Travels with a `tools/call` request.
-#[derive(Clone)]
-pub(super) struct CallId(pub(super) String);
-
 impl Pipe {
     pub(crate) async fn serve(self, server: impl Service<RoleServer>) {
         let ended = self.ended.child_token();

@@ -16,11 +16,12 @@ use rmcp::{
     service::RequestContext,
 };
 
-use super::{Call, Pipe, Tool, pipe::CallId, registry::Registry, tool::Access};
+use super::{Call, Pipe, Tool, registry::Registry};
 use crate::{
     context::{check_server_name, invalid},
     error::Result,
     event::ItemOp,
+    model::{ToolAccess, ToolSpec},
     types::lock,
 };
 
@@ -37,9 +38,11 @@ pub struct HostServer {
     custom: Option<Arc<Open>>,
     reloads: bool,
     /// For the tools that declare none.
-    access: Access,
+    access: ToolAccess,
     /// Its calls commit what they do under their id, so running one again only gives its reply again.
     pub(super) replays: bool,
+    /// Its tools pass their calls on to a client.
+    pub(super) is_clients: bool,
     pub(super) registries: Arc<Mutex<Vec<Weak<Registry>>>>,
 }
 
@@ -53,8 +56,9 @@ impl HostServer {
             tools,
             custom: None,
             reloads: true,
-            access: Access::Writes,
+            access: ToolAccess::Writes,
             replays: false,
+            is_clients: false,
             registries,
         }
     }
@@ -72,7 +76,11 @@ impl HostServer {
         name: &str,
         open: impl Fn(Call, Pipe) -> BoxFuture<'static, ()> + Send + Sync + 'static,
     ) -> Self {
-        Self { custom: Some(Arc::new(open)), replays: true, access: Access::Free, ..Self::new(name) }
+        Self { custom: Some(Arc::new(open)), replays: true, access: ToolAccess::Free, ..Self::new(name) }
+    }
+
+    pub(super) fn of_client(name: &str) -> Self {
+        Self { is_clients: true, ..Self::new(name) }
     }
 
     /// The same with a tool, before it is registered. Afterwards, use [`HostServer::add`].
@@ -94,12 +102,12 @@ impl HostServer {
 
     /// The same with [`Tool::read_only`] for each tool that declares nothing itself.
     pub fn read_only(self) -> Self {
-        Self { access: Access::Reads, ..self }
+        Self { access: ToolAccess::Reads, ..self }
     }
 
     /// The same with [`Tool::without_approval`] for each tool that declares nothing itself.
     pub fn without_approval(self) -> Self {
-        Self { access: Access::Free, ..self }
+        Self { access: ToolAccess::Free, ..self }
     }
 
     /// Its name.
@@ -146,12 +154,20 @@ impl HostServer {
         lock(&self.tools).values().try_for_each(Tool::check)
     }
 
-    /// `None` if it is known to have no such tool.
-    pub(super) fn access_of(&self, tool: &str) -> Option<Access> {
+    /// A tool's access, and whether it is repeatable. `None` if the server is known to have no such tool.
+    pub(super) fn terms_of(&self, tool: &str) -> Option<(ToolAccess, bool)> {
         match &self.custom {
-            Some(_) => Some(self.access),
-            None => lock(&self.tools).get(tool).map(|tool| tool.access.unwrap_or(self.access)),
+            Some(_) => Some((self.access, false)),
+            None => self.tool(tool).map(|tool| (tool.access.unwrap_or(self.access), tool.repeatable)),
         }
+    }
+
+    pub(crate) fn tool(&self, name: &str) -> Option<Tool> {
+        lock(&self.tools).get(name).cloned()
+    }
+
+    pub(super) fn specs(&self) -> Vec<ToolSpec> {
+        lock(&self.tools).values().map(|tool| tool.spec(self.access)).collect()
     }
 
     pub(super) fn is(&self, other: &Self) -> bool {
@@ -217,8 +233,8 @@ impl ServerHandler for ToolServer {
         let tool = lock(&self.tools).get(&*request.name).cloned();
         let tool =
             tool.ok_or_else(|| ErrorData::invalid_params(format!("there is no tool {:.64}", request.name), None))?;
-        let call_id = context.extensions.get().map(|CallId(id)| id.clone()).unwrap_or_default();
-        let call = Call { call_id, cancel: context.ct, ..self.caller.clone() };
+        let admitted: &Call = context.extensions.get().unwrap_or(&self.caller);
+        let call = Call { cancel: context.ct.clone(), ..admitted.clone() };
         Ok(tool.call(request.arguments.unwrap_or_default(), call).await.into())
     }
 }

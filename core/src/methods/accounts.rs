@@ -112,6 +112,7 @@ pub(crate) struct RemoveAccount {
 
 impl Method for RemoveAccount {
     const NAME: &str = "accounts.remove";
+    const DONE_IF_REPEATED: Option<ErrorCode> = Some(ErrorCode::UnknownAccount);
     type Output = ();
 
     async fn run(self, backend: &Arc<Backend>) -> Result<()> {
@@ -126,10 +127,6 @@ impl Method for RemoveAccount {
             return Err(Error::new(ErrorCode::SessionBusy, message));
         }
         ask(backend, move |registry| registry.remove(&self.id, self.delete_home)).await
-    }
-
-    fn repeated(error: Error) -> Result<()> {
-        if error.code == ErrorCode::UnknownAccount { Ok(()) } else { Err(error) }
     }
 }
 

@@ -24,9 +24,13 @@ pub(crate) struct Backend {
     pub(crate) engine: Arc<Engine>,
     pub(crate) launcher: Arc<Launcher>,
     pub(crate) store: Store,
+    /// The store's identity.
+    pub(crate) store_id: String,
     pub(crate) tenancy: Tenancy,
     pub(crate) logins: Logins,
     pub(crate) running_calls: RunningCalls,
+    #[cfg(feature = "mcp")]
+    pub(crate) client_calls: crate::mcp::ClientCalls,
     /// Held from the search for a conversation's session until one is stored, so that there are never two.
     pub(super) adopting: Mutex<()>,
     closing: Mutex<()>,
@@ -35,9 +39,28 @@ pub(crate) struct Backend {
 }
 
 impl Backend {
-    pub(crate) fn new(engine: Arc<Engine>, launcher: Arc<Launcher>, store: Store, tenancy: Tenancy) -> Arc<Self> {
+    pub(crate) fn new(
+        engine: Arc<Engine>,
+        launcher: Arc<Launcher>,
+        store: Store,
+        store_id: String,
+        tenancy: Tenancy,
+    ) -> Arc<Self> {
         let (logins, running_calls, adopting, closing, dropped) = Default::default();
-        Arc::new(Self { engine, launcher, store, tenancy, logins, running_calls, adopting, closing, dropped })
+        Arc::new(Self {
+            engine,
+            launcher,
+            store,
+            store_id,
+            tenancy,
+            logins,
+            running_calls,
+            #[cfg(feature = "mcp")]
+            client_calls: Default::default(),
+            adopting,
+            closing,
+            dropped,
+        })
     }
 
     pub(crate) fn spawn<T: Send + 'static>(&self, task: impl Future<Output = T> + Send + 'static) -> JoinHandle<T> {

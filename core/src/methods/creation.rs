@@ -75,18 +75,20 @@ pub(super) struct Origin {
     pub(super) ancestors_sign_ins: BTreeMap<String, SignIn>,
     pub(super) config_file: Option<ConfigFile>,
     pub(super) own_environment: bool,
+    pub(super) registration: Option<SessionId>,
     /// Only a fork keeps this. A child has its own agent.
     pub(super) named_acp: Option<NamedAcp>,
 }
 
 impl Origin {
-    pub(super) fn of(record: &SessionRecord) -> Self {
+    pub(super) fn of(launcher: &Launcher, record: &SessionRecord) -> Self {
         Self {
             trusted_folder: record.trusted_folder.clone(),
             policy_binds: record.policy_binds,
             ancestors_sign_ins: record.ancestors_sign_ins.clone(),
             config_file: record.config_file.clone(),
             own_environment: record.own_environment,
+            registration: launcher.registrations.of(record),
             named_acp: record.named_acp,
         }
     }
@@ -120,8 +122,8 @@ pub(super) fn judged_record(
     };
     let environment = environment.cloned().unwrap_or_else(Environment::inherited);
     let record = match launcher.binding(id, &session.agent, None, None) {
-        Ok(_) => plain_record(launcher, id, session, None, origin),
-        Err(_) => defined_record(launcher, id, session, &environment, origin),
+        Ok(_) if session.definitions.is_empty() => plain_record(launcher, id, session, None, origin),
+        _ => defined_record(launcher, id, session, &environment, origin),
     }?;
     let binding = launcher.binding_of(&record)?;
     let verdict = launcher.judge_workdir(&binding, &record.cwd, &environment.0, record.trusted_folder.as_deref())?;
@@ -154,7 +156,12 @@ pub(super) fn record_as_given(
     let NewSession { agent, cwd, command, configuration, permissions, approve, auth_profile, group, metadata, .. } =
         session;
     let approve = approve.unwrap_or_default();
-    let binding = launcher.binding(id, &agent, origin.named_acp, auth_profile.as_deref())?;
+    let binding = launcher.binding(
+        origin.registration.as_ref().unwrap_or(id),
+        &agent,
+        origin.named_acp,
+        auth_profile.as_deref(),
+    )?;
     let cwd = check_workdir(&cwd, launcher.state.path(), session.allow_state_in_cwd)?;
     let words = command.as_ref().unwrap_or(&binding.agent.command);
     if binding.agent.link.is_none() && words.first().is_none_or(String::is_empty) {
@@ -169,7 +176,15 @@ pub(super) fn record_as_given(
     check_metadata(&metadata)?;
     check_retry(session.retry)?;
     binding.check_configuration(&configuration)?;
-    let Origin { trusted_folder, policy_binds, ancestors_sign_ins, config_file, own_environment, named_acp } = origin;
+    let Origin {
+        trusted_folder,
+        policy_binds,
+        ancestors_sign_ins,
+        config_file,
+        own_environment,
+        registration,
+        named_acp,
+    } = origin;
     let trusted_folder = trusted_folder.or_else(|| session.trust.then(|| unit_of(&cwd)));
     let mut record = SessionRecord {
         session_id: id.clone(),
@@ -221,6 +236,8 @@ pub(super) fn record_as_given(
         keeps_environment: false,
         queues_in_vault: false,
         named_acp,
+        registration,
+        all_frames: session.all_frames,
         usage: None,
         after_seq: 0,
         auth_only: false,

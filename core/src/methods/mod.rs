@@ -1,6 +1,7 @@
 //! Every call that a host answers, as one type each. Handles run them directly or send them over a
 //! socket, so an embedded core and a client cannot differ.
 
+#[cfg(feature = "accounts")]
 mod accounts;
 mod agents;
 mod backend;
@@ -8,19 +9,24 @@ mod context;
 mod controls;
 mod creation;
 mod events;
+mod feed;
 mod ids;
 mod keys;
 mod logins;
 mod opening;
+#[cfg(test)]
+mod openrpc;
 mod paging;
 mod requests;
 mod running_calls;
-#[cfg(test)]
-mod schema;
 mod sessions;
+mod splice;
 mod subagents;
+mod task_events;
 mod tasks;
 mod teams;
+#[cfg(feature = "mcp")]
+mod tools;
 mod trust;
 
 use std::sync::Arc;
@@ -28,12 +34,27 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::value::RawValue;
+use tokio_util::sync::CancellationToken;
 
+#[cfg(feature = "accounts")]
+pub(crate) use self::accounts::*;
+#[cfg(feature = "mcp")]
+pub(crate) use self::tools::*;
 pub(crate) use self::{
-    accounts::*, agents::*, backend::Backend, context::*, controls::*, events::*, ids::*, opening::*, requests::*,
-    running_calls::CallGuard, sessions::*, subagents::*, tasks::*, teams::*, trust::*,
+    agents::*, backend::Backend, context::*, controls::*, events::*, feed::*, ids::*, opening::*, requests::*,
+    running_calls::CallGuard, sessions::*, subagents::*, task_events::*, tasks::*, teams::*, trust::*,
 };
 use crate::error::{Error, ErrorCode, Result};
+
+tokio::task_local! {
+    /// The connection whose call is being answered. It is cancelled when that ends.
+    pub(crate) static PEER: CancellationToken;
+}
+
+/// A caller in this process never goes away by itself.
+fn peer() -> CancellationToken {
+    PEER.try_with(CancellationToken::clone).unwrap_or_default()
+}
 
 /// One call with its parameters. It may be dropped at any point, and may be repeated after a crash.
 pub(crate) trait Method: Serialize + DeserializeOwned + Send + 'static {
@@ -43,6 +64,8 @@ pub(crate) trait Method: Serialize + DeserializeOwned + Send + 'static {
     const STOPS: bool = false;
     /// It changes nothing, and its reply can be large. A reply that there is no room for is made again later.
     const READS: bool = false;
+    /// The error with which a repeat says that an earlier attempt has had its effect. Its output is `()`.
+    const DONE_IF_REPEATED: Option<ErrorCode> = None;
     type Output: Serialize + DeserializeOwned + Send + 'static;
 
     fn run(self, backend: &Arc<Backend>) -> impl Future<Output = Result<Self::Output>> + Send;
@@ -50,18 +73,13 @@ pub(crate) trait Method: Serialize + DeserializeOwned + Send + 'static {
     /// Adds what a host in another process needs: the caller's environment, and a key that makes
     /// repeating the call safe.
     fn leave_process(&mut self) {}
-
-    /// What an error means when an earlier attempt may have had its effect.
-    fn repeated(error: Error) -> Result<Self::Output> {
-        Err(error)
-    }
 }
 
 macro_rules! methods {
-    ($($method:ident),* $(,)?) => {
+    ($($(#[$built:meta])* $method:ident),* $(,)?) => {
         pub(crate) fn call_by_name(backend: Arc<Backend>, name: &str, params: &RawValue) -> Call {
             match name {
-                $($method::NAME => call::<$method>(backend, params),)*
+                $($(#[$built])* $method::NAME => call::<$method>(backend, params),)*
                 _ => {
                     let error = Error::new(ErrorCode::UnsupportedOperation, format!("this host has no method {name:.100}"));
                     Box::pin(async { Err(error) })
@@ -70,14 +88,14 @@ macro_rules! methods {
         }
 
         pub(crate) fn only_reads(name: &str) -> bool {
-            [$(($method::NAME, $method::READS)),*].contains(&(name, true))
+            [$($(#[$built])* ($method::NAME, $method::READS)),*].contains(&(name, true))
         }
 
         /// The parameters of a call as they were understood, which must be understood again.
         #[cfg(fuzzing)]
         pub(crate) fn reread(name: &str, params: &RawValue) -> Result<Box<RawValue>> {
             match name {
-                $($method::NAME => {
+                $($(#[$built])* $method::NAME => {
                     let understood = encode(&decode::<$method>(params.get())?)?;
                     decode::<$method>(understood.get()).expect("what a client sends is read");
                     Ok(understood)
@@ -87,14 +105,15 @@ macro_rules! methods {
         }
 
         #[cfg(test)]
-        fn describe_all(generator: &mut schemars::SchemaGenerator) -> serde_json::Map<String, serde_json::Value> {
-            [$(schema::describe::<$method>(generator)),*].into_iter().collect()
+        fn describe_all(description: &mut openrpc::Description) {
+            $($(#[$built])* description.add::<$method, <$method as Method>::Output>($method::NAME, $method::DONE_IF_REPEATED);)*
         }
     };
 }
 
 methods![
     CreateSession,
+    GetOrCreateSession,
     RunSession,
     AdoptSession,
     ForkSession,
@@ -112,6 +131,14 @@ methods![
     ReadHistory,
     GetContext,
     UpdateContext,
+    #[cfg(feature = "mcp")]
+    RegisterTools,
+    #[cfg(feature = "mcp")]
+    NextCall,
+    #[cfg(feature = "mcp")]
+    WatchCall,
+    #[cfg(feature = "mcp")]
+    ReplyToCall,
     SendPrompt,
     GetTask,
     WaitAny,
@@ -124,6 +151,7 @@ methods![
     GetRequest,
     Respond,
     ReadEvents,
+    ReadTaskEvents,
     AllEvents,
     FindIds,
     ListSubagents,
@@ -139,17 +167,29 @@ methods![
     GetTrustQuestion,
     ListAuthMethods,
     LogIn,
+    #[cfg(feature = "accounts")]
     ListAccounts,
+    #[cfg(feature = "accounts")]
     GetAccount,
+    #[cfg(feature = "accounts")]
     AddAccount,
+    #[cfg(feature = "accounts")]
     RemoveAccount,
+    #[cfg(feature = "accounts")]
     GetAccountHome,
+    #[cfg(feature = "accounts")]
     GetAccountUsage,
+    #[cfg(feature = "accounts")]
     PickAccount,
+    #[cfg(feature = "accounts")]
     AccountPolicy,
+    #[cfg(feature = "accounts")]
     StartLogin,
+    #[cfg(feature = "accounts")]
     GetLogin,
+    #[cfg(feature = "accounts")]
     SubmitLoginCode,
+    #[cfg(feature = "accounts")]
     CancelLogin,
     CloseHost,
 ];

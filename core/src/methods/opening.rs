@@ -53,6 +53,44 @@ impl Method for CreateSession {
     }
 }
 
+/// Gives the session with that `id`, open and taking prompts, and creates it if there is none. One that is stored
+/// keeps its options; it must be of the same agent or definition.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(deny_unknown_fields)]
+pub(crate) struct GetOrCreateSession {
+    pub(crate) session: NewSession,
+}
+
+impl Method for GetOrCreateSession {
+    const NAME: &str = "sessions.getOrCreate";
+    type Output = SessionSnapshot;
+
+    async fn run(self, backend: &Arc<Backend>) -> Result<SessionSnapshot> {
+        let NewSession { id, agent, environment, .. } = self.session.clone();
+        let id = id.ok_or_else(|| Error::invalid_input("the session needs an `id` by which to find it again"))?;
+        let stored = match backend.engine.snapshot(&id).await {
+            Err(error) if error.code == ErrorCode::SessionNotFound => {
+                match (CreateSession { session: self.session, key: None }).run(backend).await {
+                    Err(error) if error.code == ErrorCode::SessionExists => backend.engine.snapshot(&id).await?,
+                    created => return created,
+                }
+            }
+            stored => stored?,
+        };
+        let name = stored.definition.as_ref().unwrap_or(&stored.agent);
+        if *name != agent && name.split_once(':').is_none_or(|(_, bare)| bare != agent) {
+            return Err(Error::new(ErrorCode::SessionExists, format!("session {id} exists, and is one of {name}")));
+        }
+        let options = ResumeOptions { environment, ..ResumeOptions::default() };
+        ResumeSession { session_id: id, options }.run(backend).await
+    }
+
+    fn leave_process(&mut self) {
+        self.session.environment.get_or_insert_with(Environment::inherited).add_limits();
+    }
+}
+
 /// Stores a session together with its first task.
 #[derive(Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -236,7 +274,7 @@ fn copy_of(
 ) -> Result<SessionRecord> {
     let files = record.sealed_names().map(|name| Sealed::read(&launcher.state, &record.session_id, name));
     let mut files = files.collect::<Result<Vec<_>>>()?;
-    let (origin, SignIn { account, auth_profile }) = (Origin::of(&record), record.sign_in());
+    let (origin, SignIn { account, auth_profile }) = (Origin::of(launcher, &record), record.sign_in());
     let SessionRecord { conversation, bookmark, allow_state_in_cwd, instructions, team, .. } = record;
     let cwd = cwd.map(|cwd| check_workdir(&cwd, launcher.state.path(), allow_state_in_cwd)).transpose()?;
     let cwd = cwd.filter(|cwd| *cwd != record.cwd);
@@ -268,6 +306,7 @@ fn copy_of(
         auth_profile,
         group: record.group,
         metadata: record.metadata,
+        all_frames: record.all_frames,
         allow_state_in_cwd,
         ..NewSession::new(record.agent, cwd.unwrap_or(record.cwd))
     };

@@ -144,14 +144,11 @@ pub(crate) struct ForgetSession {
 
 impl Method for ForgetSession {
     const NAME: &str = "sessions.forget";
+    const DONE_IF_REPEATED: Option<ErrorCode> = Some(ErrorCode::SessionNotFound);
     type Output = ();
 
     async fn run(self, backend: &Arc<Backend>) -> Result<()> {
         backend.engine.submit(&self.session_id, Envelope::forget()).await
-    }
-
-    fn repeated(error: Error) -> Result<()> {
-        if error.code == ErrorCode::SessionNotFound { Ok(()) } else { Err(error) }
     }
 }
 
@@ -166,13 +163,10 @@ pub(crate) struct CloseHost {
 impl Method for CloseHost {
     const NAME: &str = "host.close";
     const STOPS: bool = true;
+    const DONE_IF_REPEATED: Option<ErrorCode> = Some(ErrorCode::CoreClosed);
     type Output = ();
 
     async fn run(self, backend: &Arc<Backend>) -> Result<()> {
         backend.to_the_end(async move |backend| backend.close(self.mode).await).await
-    }
-
-    fn repeated(error: Error) -> Result<()> {
-        if error.code == ErrorCode::CoreClosed { Ok(()) } else { Err(error) }
     }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Method, ReadEvents, keys};
 use crate::{
-    error::{Error, ErrorCode, Result},
+    error::{ErrorCode, Result},
     event::{Body, Messaging, Subagent, SubagentDelivery},
     id::SessionId,
     methods::Backend,
@@ -113,13 +113,10 @@ pub(crate) struct StopSubagent {
 
 impl Method for StopSubagent {
     const NAME: &str = "subagents.stop";
+    const DONE_IF_REPEATED: Option<ErrorCode> = Some(ErrorCode::SubagentUnavailable);
     type Output = ();
 
     async fn run(self, backend: &Arc<Backend>) -> Result<()> {
         backend.engine.submit(&self.session_id, commands::StopSubagent(self.subagent_id)).await
-    }
-
-    fn repeated(error: Error) -> Result<()> {
-        if error.code == ErrorCode::SubagentUnavailable { Ok(()) } else { Err(error) }
     }
 }

@@ -14,7 +14,7 @@ use crate::{
     trust::unit_of,
 };
 
-/// For an agent's name that is none of the host's own.
+/// For an agent's name that is none of the host's own, or a session that brings definitions.
 pub(super) fn defined_record(
     launcher: &Launcher,
     id: &SessionId,
@@ -26,8 +26,12 @@ pub(super) fn defined_record(
     wanted.cwd = wanted.cwd.canonicalize().unwrap_or(wanted.cwd);
     origin.trusted_folder = wanted.trust.then(|| unit_of(&wanted.cwd));
     let config = launcher.config(origin.config_file.as_ref())?;
-    let (name, mut team) = Catalog::new(launcher, &config, &wanted.cwd, environment)?.team(&wanted.agent)?;
+    let catalog = Catalog::new(launcher, &config, &wanted.cwd, environment)?;
+    let (name, mut team) = catalog.for_session(id, std::mem::take(&mut wanted.definitions))?.team(&wanted.agent)?;
     untrusted::check(launcher, id, &mut team, &wanted, environment, &config)?;
+    if team.len() > 1 && !cfg!(feature = "mcp") {
+        return Err(Error::not_built("a team", "mcp"));
+    }
     let file = Sealed::new(&launcher.secrets, super::encode(&team)?.to_string());
     let record = member_record(launcher, id, &name, &team, &file, wanted, origin)?;
     // What is wrong with a child is refused now, and not when a model first delegates to it.
@@ -56,7 +60,8 @@ fn team_file(launcher: &Launcher, record: &SessionRecord) -> Result<Option<(Memb
 pub(super) fn check_team(launcher: &Launcher, record: &SessionRecord, budget: &Budget) -> Result<()> {
     let Some((_, team)) = read_team(launcher, record)? else { return Ok(()) };
     let config = launcher.config(record.config_file.as_ref())?;
-    let agents = config.with_own_agents(&launcher.agents);
+    let mut agents = config.with_own_agents(&launcher.agents);
+    agents.extend(launcher.registrations.of(record).iter().flat_map(|owner| launcher.registrations.agents(owner)));
     let mut of_team = agents.iter().filter(|agent| team.values().any(|member| member.session.agent == agent.name()));
     of_team.try_for_each(|agent| budget.check_for(agent.name(), agent.capabilities()))
 }
@@ -93,7 +98,7 @@ fn as_child(
     let is_capped = parent.policy_binds || member.untrusted || parent.approve.is_read_only();
 
     // Work that was given to one account or profile does not spill over to the host's own.
-    let mut origin = Origin::of(parent);
+    let mut origin = Origin::of(launcher, parent);
     origin.ancestors_sign_ins.insert(parent.agent.clone(), parent.sign_in());
     let has_own = member.session.account.is_some() || member.session.auth_profile.is_some();
     let inherited = origin.ancestors_sign_ins.get(&member.session.agent).filter(|_| !has_own);
@@ -104,6 +109,8 @@ fn as_child(
         account,
         auth_profile,
         group: parent.group.clone(),
+        metadata: if member.session.metadata.is_null() { &parent.metadata } else { &member.session.metadata }.clone(),
+        all_frames: parent.all_frames,
         allow_state_in_cwd: parent.allow_state_in_cwd && cwd.is_none(),
         ..NewSession::new(name, cwd.map_or_else(|| parent.cwd.clone(), |cwd| parent.cwd.join(cwd)))
     };

@@ -62,9 +62,14 @@ impl Environment {
         self.get(INHERITED_MARK).is_none()
     }
 
+    /// This process's umask and limits, as the value of `SUPERMUX_LIMITS` for a client in another language.
+    pub fn current_limits() -> String {
+        ProcessLimits::current().to_string()
+    }
+
     /// Adds this process's umask and limits, for an agent that another process is to start.
     pub(crate) fn add_limits(&mut self) {
-        self.set(LIMITS_VARIABLE, ProcessLimits::current().to_string());
+        self.set(LIMITS_VARIABLE, Self::current_limits());
     }
 
     /// The caller's limits that an agent of this process may be unable to get.

@@ -1,6 +1,8 @@
 //! The values that hosts pass in and get back.
 
 mod budget;
+mod builders;
+mod client_tool;
 mod environment;
 mod ids;
 mod limits;
@@ -11,8 +13,8 @@ mod task;
 mod team;
 mod trust;
 
-pub(crate) use self::{budget::Budget, team::*};
-pub use self::{environment::*, ids::*, limits::*, login::*, page::*, session::*, task::*, trust::*};
+pub(crate) use self::{budget::Budget, builders::builders, team::*};
+pub use self::{client_tool::*, environment::*, ids::*, limits::*, login::*, page::*, session::*, task::*, trust::*};
 
 pub(crate) fn now_ms() -> u64 {
     std::time::UNIX_EPOCH.elapsed().map_or(0, millis)

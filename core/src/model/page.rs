@@ -1,12 +1,17 @@
 //! Reading long lists in parts.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    id::SessionId,
+};
 
 /// Part of a list, in the order of admission.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "{T}Page"))]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Page<T> {
@@ -64,4 +69,36 @@ pub struct EventQuery {
     pub follow: bool,
     /// With the frames that they were made from.
     pub native: bool,
+}
+
+/// Which of all sessions' events to read. An event must pass every field that is given.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+#[non_exhaustive]
+pub struct EventFilter {
+    /// Only those of these sessions.
+    pub session_ids: BTreeSet<SessionId>,
+    /// Only those of this group's sessions. A session that was forgotten is in no group.
+    pub group: Option<String>,
+    /// Only those of these kinds, as JSON names them. `seq` then skips, and says nothing of gaps.
+    pub kinds: BTreeSet<String>,
+}
+
+impl EventFilter {
+    /// The same with one more session.
+    pub fn with_session(mut self, id: SessionId) -> Self {
+        self.session_ids.insert(id);
+        self
+    }
+
+    /// The same with one more kind.
+    pub fn with_kind(mut self, kind: impl Into<String>) -> Self {
+        self.kinds.insert(kind.into());
+        self
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
 }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use supermux_accounts::AccountId;
 
-use super::{Environment, OnLimit, TaskSummary};
+use super::{Environment, InlineDefinition, OnLimit, TaskSummary};
 use crate::{
     context::{Context, ContextPolicy},
     driver::Capabilities,
@@ -62,27 +62,19 @@ pub struct NewSession {
     /// and allow rules apply, and its definitions may name programs.
     #[serde(skip_serializing_if = "is_false")]
     pub trust: bool,
+    /// Each frame of the agent that makes no event is stored as a `frame` event, for readers of native frames. Its
+    /// replies to supermux are left out. Deltas are then never merged.
+    #[serde(skip_serializing_if = "is_false")]
+    pub all_frames: bool,
+    /// Definitions by name, for this session alone. `agent` and their `subagents` can name them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(crate) definitions: BTreeMap<String, InlineDefinition>,
 }
 
 impl NewSession {
     /// A session of that agent in that directory, with every default.
     pub fn new(agent: impl Into<String>, cwd: impl Into<PathBuf>) -> Self {
         Self { agent: agent.into(), cwd: cwd.into(), ..Self::default() }
-    }
-
-    /// The same with that context.
-    pub fn with_context(self, context: Context) -> Self {
-        Self { context, ..self }
-    }
-
-    /// The same on that account.
-    pub fn with_account(self, account: impl Into<AccountId>) -> Self {
-        Self { account: Some(account.into()), ..self }
-    }
-
-    /// The same with that id.
-    pub fn with_id(self, id: SessionId) -> Self {
-        Self { id: Some(id), ..self }
     }
 
     /// The same with the options of `base` for those that it leaves open, and after the context of `base`.
@@ -102,6 +94,7 @@ impl NewSession {
             metadata: if self.metadata.is_null() { base.metadata } else { self.metadata },
             allow_state_in_cwd: self.allow_state_in_cwd || base.allow_state_in_cwd,
             trust: self.trust || base.trust,
+            all_frames: self.all_frames || base.all_frames,
             ..self
         }
     }

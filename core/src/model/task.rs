@@ -131,16 +131,6 @@ pub(crate) struct Lineage {
 }
 
 impl SendOptions {
-    /// The same with that delivery.
-    pub fn with_delivery(self, delivery: Delivery) -> Self {
-        Self { delivery, ..self }
-    }
-
-    /// The same with that key.
-    pub fn with_key(self, key: impl Into<String>) -> Self {
-        Self { key: Some(key.into()), ..self }
-    }
-
     /// The same with that type's schema as the output schema. [`Task::output`](crate::Task::output) gives the value.
     pub fn with_output<T: JsonSchema>(self) -> Self {
         Self { output_schema: Some(schemars::schema_for!(T).to_value()), ..self }
@@ -235,6 +225,9 @@ pub struct TaskSummary {
     /// When it ended.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub finished_at: Option<u64>,
+    /// When it failed, or else when its agent was found not to stop. A `retry` clears it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub failed_at: Option<u64>,
     /// When the core will cancel it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub deadline_at: Option<u64>,

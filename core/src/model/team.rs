@@ -35,3 +35,24 @@ impl Member {
         NewSession { agent: own.agent.clone(), cwd, ..wanted.over(own) }
     }
 }
+
+/// A definition that comes with the session that uses it.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(default, rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct InlineDefinition {
+    /// What it is good for. An agent that can delegate to it is told this.
+    pub(crate) description: String,
+    /// What its sessions are like. `agent` is the agent that runs it. It has no `id`, `environment` or `definitions`.
+    pub(crate) session: NewSession,
+    /// The agent or definition that it can delegate to, by the key that its model uses.
+    pub(crate) subagents: BTreeMap<String, String>,
+    /// Its model may allow what its descendants ask for, unless the session's caller gave a policy.
+    pub(crate) approves_for_subagents: bool,
+}
+
+impl From<InlineDefinition> for Member {
+    fn from(InlineDefinition { description, session, subagents, approves_for_subagents }: InlineDefinition) -> Self {
+        Self { description, session, subagents, approves_for_subagents, ..Self::default() }
+    }
+}

@@ -116,6 +116,11 @@ pub(crate) struct SessionRecord {
     pub(crate) named_acp: Option<NamedAcp>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) usage: Option<UsageTotals>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) all_frames: bool,
+    /// The session whose registration with a `Host` has its agent, unless it has one of its own.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) registration: Option<SessionId>,
     /// The events up to this one were those of a forgotten session of the same id.
     #[serde(default)]
     pub(crate) after_seq: u64,
@@ -222,6 +227,9 @@ pub(crate) struct TaskRecord {
     pub(crate) dispatched_at: Option<u64>,
     pub(crate) finished_at: Option<u64>,
     pub(crate) deadline_at: Option<u64>,
+    /// When its agent was last found not to stop.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) unconfirmed_at: Option<u64>,
     #[serde(default)]
     pub(crate) responses: u32,
     #[serde(default)]
@@ -308,6 +316,7 @@ impl TaskRecord {
             updated_at: self.updated_at,
             dispatched_at: self.dispatched_at,
             finished_at: self.finished_at,
+            failed_at: self.finished_at.filter(|_| self.state == TaskState::Failed).or(self.unconfirmed_at),
             deadline_at: self.deadline_at,
             responses: self.responses,
             continuations: self.recovery.continuations,

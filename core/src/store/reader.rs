@@ -82,6 +82,10 @@ impl Reader<'_> {
         Ok(self.rows(sql, [agent, conversation], |row| row.get::<_, String>(0)?.parse())?.pop())
     }
 
+    pub(crate) fn group_of(&self, session: &str) -> Result<Option<String>> {
+        Ok(self.rows("SELECT grouped FROM sessions WHERE id = ?", [session], |row| Ok(row.get(0)?))?.pop().flatten())
+    }
+
     /// The sessions that are not closed, each with whether it is listed.
     pub(crate) fn open_sessions(&self) -> Result<Vec<(SessionId, bool)>> {
         let sql = "SELECT id, listed FROM sessions WHERE open ORDER BY key";

@@ -1,19 +1,20 @@
 //! Agent definitions as Rust values.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use crate::{
-    catalog::invalid,
-    context::{McpServer, TEAM_SERVER},
+    catalog::{inline, invalid},
+    context::McpServer,
+    driver::Agent,
     error::Result,
-    id::is_plain_name,
     mcp::{HostServer, Tool},
-    model::{Member, NewSession, Team},
+    model::{InlineDefinition, Member, NewSession, Team},
     types::to_json,
 };
 
 /// A role for an agent: its instructions, its tools, and whom it can delegate to. Give it to
-/// [`CoreBuilder::definition`](crate::CoreBuilder::definition), and name it as a session's agent.
+/// [`CoreBuilder::definition`](crate::CoreBuilder::definition) or [`Core::define`](crate::Core::define), and name
+/// it as a session's agent. A client sends it along with the session: see [`NewSession::of`].
 ///
 /// A session keeps the definitions that it was created with. Only the tools, which cannot be
 /// stored, are found again by their definition's name when the host restarts.
@@ -76,30 +77,37 @@ impl Definition {
         Self { approves_for_subagents: true, ..self }
     }
 
-    fn member(&self) -> Member {
-        let mut session = self.session.clone();
-        session.context.mcp_servers.extend(self.tools.first().map(|_| McpServer::host(&self.name)));
-        let subagents = self.subagents.iter().map(|(key, child)| (key.clone(), child.name.clone())).collect();
-        Member {
-            description: self.description.clone(),
-            session,
-            subagents,
-            approves_for_subagents: self.approves_for_subagents,
-            ..Member::default()
-        }
+    /// A server for each definition of its team that has tools, for [`Api::serve_tools`](crate::Api::serve_tools).
+    pub fn servers(&self) -> Vec<HostServer> {
+        let by_name: BTreeMap<_, _> = self.team().into_iter().map(|member| (&member.name, member)).collect();
+        by_name.into_values().filter_map(Self::server).collect()
     }
 
-    fn check(&self, is_agent: &impl Fn(&str) -> bool) -> Result<()> {
+    fn server(&self) -> Option<HostServer> {
+        let server = self.tools.iter().cloned().fold(HostServer::new(&self.name), HostServer::with_tool);
+        (!self.tools.is_empty()).then_some(server)
+    }
+
+    /// Itself, and all that it can delegate to.
+    fn team(&self) -> Vec<&Self> {
+        [self].into_iter().chain(self.subagents.values().flat_map(Self::team)).collect()
+    }
+
+    /// `server` says how sessions name the server of its tools.
+    fn inline(&self, server: fn(&HostServer) -> McpServer) -> InlineDefinition {
+        let mut session = self.session.clone();
+        session.context.mcp_servers.extend(self.server().as_ref().map(server));
+        let subagents = self.subagents.iter().map(|(key, child)| (key.clone(), child.name.clone())).collect();
+        let (description, approves_for_subagents) = (self.description.clone(), self.approves_for_subagents);
+        InlineDefinition { description, session, subagents, approves_for_subagents }
+    }
+
+    fn member(&self) -> Member {
+        self.inline(|server| McpServer::host(server.name())).into()
+    }
+
+    fn check_tools(&self) -> Result<()> {
         let refuse = |why: String| Err(invalid(format!("the definition {:?} {why}", self.name)));
-        if !is_plain_name(&self.name, 64) || !self.subagents.keys().all(|key| is_plain_name(key, 64)) {
-            return refuse("needs a name and keys of 1 to 64 letters, digits, `_` or `-`".into());
-        }
-        if self.name == TEAM_SERVER || is_agent(&self.name) {
-            return refuse("has a name that is taken".into());
-        }
-        if !is_agent(&self.session.agent) {
-            return refuse(format!("needs the agent {:?}, which this host does not have", self.session.agent));
-        }
         for (index, tool) in self.tools.iter().enumerate() {
             if crate::context::TEAM_TOOLS.contains(&tool.name())
                 || self.tools[..index].iter().any(|other| other.name() == tool.name())
@@ -118,24 +126,47 @@ impl Definition {
     }
 }
 
-/// Each definition's team, and the servers of all their tools.
-pub(crate) fn gather(
-    definitions: &[Definition],
-    is_agent: impl Fn(&str) -> bool,
-) -> Result<(BTreeMap<String, Team>, Vec<HostServer>)> {
-    let (mut teams, mut all) = (BTreeMap::new(), BTreeMap::new());
-    for root in definitions {
-        let (mut team, mut unseen) = (Team::new(), vec![root]);
-        while let Some(definition) = unseen.pop() {
-            definition.check(&is_agent)?;
-            if !all.entry(&definition.name).or_insert(definition).is_like(definition) {
-                return Err(invalid(format!("two different definitions are named {}", definition.name)));
-            }
-            team.insert(definition.name.clone(), definition.member());
-            unseen.extend(definition.subagents.values());
-        }
-        teams.insert(root.name.clone(), team);
+impl NewSession {
+    /// A session of that definition, which travels with it. So it needs no [`Core::define`](crate::Core::define),
+    /// and works through a [`Client`](crate::Client). Serve its tools with [`Definition::servers`].
+    pub fn of(definition: &Definition, cwd: impl Into<PathBuf>) -> Result<Self> {
+        let mut known = Definitions::default();
+        known.add(definition)?;
+        let definitions = known.0.into_iter().map(|(name, member)| (name, member.inline(McpServer::served)));
+        Ok(Self { definitions: definitions.collect(), ..Self::new(&definition.name, cwd) })
     }
-    let server = |it: &Definition| it.tools.iter().cloned().fold(HostServer::new(&it.name), HostServer::with_tool);
-    Ok((teams, all.into_values().filter(|definition| !definition.tools.is_empty()).map(server).collect()))
+}
+
+/// Definitions and the members of their teams, by name.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Definitions(BTreeMap<String, Definition>);
+
+impl Definitions {
+    /// Gives the servers of the members that are new. A name stands for one definition only.
+    pub(crate) fn add(&mut self, root: &Definition) -> Result<Vec<HostServer>> {
+        let mut servers = Vec::new();
+        for member in root.team() {
+            member.check_tools()?;
+            match self.0.insert(member.name.clone(), member.clone()) {
+                Some(known) if known.is_like(member) => {}
+                Some(_) => return Err(invalid(format!("two different definitions are named {}", member.name))),
+                None => servers.extend(member.server()),
+            }
+        }
+        Ok(servers)
+    }
+}
+
+impl Definition {
+    /// Its name and its checked team. Without `has_all_agents`, each session brings the agents.
+    pub(crate) fn gather(&self, agents: &[Agent], has_all_agents: bool) -> Result<(String, Team)> {
+        let team: Team = self.team().into_iter().map(|member| (member.name.clone(), member.member())).collect();
+        for (name, member) in &team {
+            inline::check(name, member, agents)?;
+            if has_all_agents {
+                inline::require_agent(name, member, agents)?;
+            }
+        }
+        Ok((self.name.clone(), team))
+    }
 }

@@ -5,4 +5,4 @@ mod definition;
 mod tools;
 
 pub use self::definition::Definition;
-pub(crate) use self::{definition::gather, tools::server};
+pub(crate) use self::{definition::Definitions, tools::server};

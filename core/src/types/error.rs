@@ -9,7 +9,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// What went wrong: a code for programs and a message for people. It never holds a secret.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "ErrorInfo"))]
 #[error("{message}")]
 #[non_exhaustive]
 pub struct Error {
@@ -23,6 +23,11 @@ impl Error {
     /// An error with that code and message.
     pub fn new(code: ErrorCode, message: impl Into<String>) -> Self {
         Self { code, message: message.into() }
+    }
+
+    /// `what` needs a cargo feature that is off.
+    pub(crate) fn not_built(what: &str, feature: &str) -> Self {
+        Self::new(ErrorCode::UnsupportedOperation, format!("{what} needs the feature `{feature}` of supermux-core"))
     }
 
     pub(crate) fn invalid_input(message: impl Into<String>) -> Self {

@@ -109,6 +109,12 @@ pub struct SessionId(Arc<str>);
 
 text_id!(SessionId, "s");
 
+impl std::borrow::Borrow<str> for SessionId {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
 impl FromStr for SessionId {
     type Err = Error;
 

@@ -11,12 +11,12 @@ use std::{
 use supermux_core::{
     Agent,
     CloseMode::{Detach, Shutdown},
-    CoreBuilder, Error,
+    Context, CoreBuilder, Definition, Error,
     ErrorCode::*,
-    Host, HostProvider, Limits, Registration, Session,
+    ForkOptions, Host, HostProvider, Limits, Registration, Session,
     event::SessionState,
 };
-use supermux_tests::{Signal, alive, eventually, signal};
+use supermux_tests::{Signal, alive, answering_tool, eventually, external_server, signal, team::delegate};
 use tokio::sync::Semaphore;
 
 use super::{puppet, rig::*};
@@ -29,6 +29,8 @@ once![
     a_leftover_is_ended_before_the_next_start,
     a_close_fences_a_start_under_way,
     a_provider_opens_once,
+    children_and_forks_run_on_their_sources_registration,
+    prepare_can_give_a_context,
 ];
 
 async fn open(rig: &mut Rig, limits: Limits) -> Host {
@@ -184,4 +186,48 @@ async fn a_provider_opens_once(rig: &mut Rig) {
     one.register(of_puppet()).unwrap().start(rig.new_session("puppet")).await.unwrap();
     provider.close(Shutdown).await.unwrap();
     assert_eq!((code(provider.get().await), rig.sandbox.processes()), (HostClosing, Vec::new()));
+}
+
+async fn children_and_forks_run_on_their_sources_registration(rig: &mut Rig) {
+    let lead = Definition::new("lead", "claude").with_subagent("help", Definition::new("helper", "codex"));
+    let start = async |host: &Host, rig: &Rig, name| {
+        host.core().define(&lead).unwrap();
+        let [claude, codex] = ["claude", "codex"].map(|agent| fake(agent).variable("WHO", name));
+        let handle = host.register(Registration::new(id(name), claude).with_agent(codex)).unwrap();
+        (handle.start(rig.new_session("lead")).await.unwrap(), handle)
+    };
+    let (host, gate) = (open(rig, Limits::default()).await, rig.sandbox.gate("child"));
+    let (ann, _) = start(&host, rig, "ann").await;
+    start(&host, rig, "bob").await;
+    let task = ann.send(delegate("help", &format!("{gate} [[env WHO]]"))).await.unwrap();
+    eventually("the child is at its gate", async || rig.count("gate") == 1).await;
+    drop(host);
+
+    let host = open(rig, Limits::default()).await;
+    gate.open();
+    let (ann, handle) = start(&host, rig, "ann").await;
+    let answer = host.core().tasks().get(task.id()).await.unwrap().result().await.unwrap();
+    assert!(answer.contains(r#""ann""#), "{answer}");
+    let fork = ann.fork(ForkOptions::default()).await.unwrap();
+    assert_eq!(ask(&fork, "[[env WHO]]").await, "ann");
+    handle.stop(Shutdown).await.unwrap();
+    assert_eq!(snapshot(&fork).await.state, SessionState::Closed);
+    assert_eq!(code(fork.resume(rig.resume_options()).await), UnknownAgent);
+}
+
+async fn prepare_can_give_a_context(rig: &mut Rig) {
+    let host = open(rig, Limits::default()).await;
+    host.core().define(&Definition::new("clerk", "claude").with_tool(answering_tool("lookup"))).unwrap();
+    for server in ["first", "second"] {
+        let context = move || Context::default().with_instructions("walnut").with_mcp_server(external_server(server));
+        let registration = Registration::new(id("s"), fake("claude"));
+        let handle = host
+            .register(registration.prepare_with_context(move |agent| async move { Ok((agent, context())) }))
+            .unwrap();
+        let session = handle.start(rig.new_session("clerk")).await.unwrap();
+        let context = session.context().await.unwrap();
+        assert_eq!(context.instructions, ["walnut"]);
+        assert_eq!(context.mcp_servers.iter().map(|it| &*it.name).collect::<Vec<_>>(), ["clerk", server]);
+        handle.stop(Detach).await.unwrap();
+    }
 }

@@ -31,6 +31,7 @@ macro_rules! once {
 
 mod accounts;
 mod autonomy;
+mod client_tools;
 mod conversations;
 mod credentials;
 mod custom_modes;
@@ -53,4 +54,5 @@ mod sessions;
 mod socket;
 mod state;
 mod stopping;
+mod streams;
 mod teams;

@@ -12,6 +12,7 @@ use supermux_tests::{alive, eventually};
 use super::rig::*;
 
 embedded_and_connected![
+    get_or_create_gives_one_open_session,
     a_shutdown_leaves_nothing_and_a_resume_has_the_conversation,
     bad_input_leaves_no_session,
     a_detached_session_works_on,
@@ -178,4 +179,15 @@ async fn a_task_can_close_its_session(rig: &mut Rig) {
     let again = task.session().submit("[[seen walnut]]", options).await.unwrap().task;
     assert_eq!(again.result().await.unwrap(), "seen");
     assert_eq!(rig.sandbox.processes(), []);
+}
+
+async fn get_or_create_gives_one_open_session(rig: &mut Rig) {
+    let (sessions, new) = (rig.sessions(), |agent| rig.new_session(agent).with_id(id("chat")));
+    let (session, _) =
+        tokio::try_join!(sessions.get_or_create(new("claude")), sessions.get_or_create(new("claude"))).unwrap();
+    assert_eq!((ask(&session, "walnut").await.as_str(), rig.count("start")), ("ok", 1));
+    session.close(supermux_core::CloseMode::Shutdown).await.unwrap();
+    assert_eq!(ask(&sessions.get_or_create(new("claude")).await.unwrap(), "[[seen walnut]]").await, "seen");
+    assert_eq!(code(sessions.get_or_create(new("codex")).await), supermux_core::ErrorCode::SessionExists);
+    assert_eq!(code(sessions.get_or_create(rig.new_session("claude")).await), supermux_core::ErrorCode::InvalidInput);
 }

@@ -16,6 +16,7 @@ use super::rig::*;
 once![
     a_bad_greeting_gets_its_code,
     a_bad_request_gets_its_code,
+    the_hello_names_a_store_that_outlasts_its_hosts,
     a_connection_has_only_so_many_open_calls,
     a_hello_that_is_late_or_long_ends_its_connection,
     a_client_trusts_no_bad_endpoint,
@@ -38,6 +39,11 @@ impl Raw {
         let mut response = String::new();
         self.0.read_line(&mut response).await.unwrap();
         serde_json::from_str(&response).unwrap()
+    }
+
+    pub(super) async fn call(&mut self, method: &str, params: Value) -> Value {
+        let mut response = self.exchange(call(method, params)).await;
+        response.get_mut("result").map(Value::take).unwrap_or_else(|| panic!("{response}"))
     }
 
     async fn refusal(&mut self, line: impl AsRef<[u8]>) -> Value {
@@ -161,4 +167,14 @@ async fn a_coordinator_that_cannot_start_is_reported(rig: &mut Rig) {
     for program in ["/bin/false".into(), fresh.join("missing")] {
         assert_eq!(code(Client::connect_with(&fresh, program).await), StartupFailed);
     }
+}
+
+async fn the_hello_names_a_store_that_outlasts_its_hosts(rig: &mut Rig) {
+    let info = async |rig: &Rig| Client::find(rig.sandbox.state()).await.unwrap().unwrap().coordinator().await;
+    let first = info(rig).await;
+    rig.reopen().await;
+    let second = info(rig).await;
+    assert_eq!((first.store_id.len(), &first.store_id), (32, &second.store_id));
+    assert_ne!(first.instance_id, second.instance_id);
+    assert_eq!((second.version.as_str(), second.has("clientTools")), (env!("CARGO_PKG_VERSION"), true));
 }

@@ -13,7 +13,7 @@ use supermux_tests::team::{call, delegate};
 use super::rig::{Rig, all, code, find, first_request};
 
 embedded_and_connected!(a_team_goes_on_in_the_next_core, a_waiting_task_is_interrupted_with_its_children);
-once!(a_bad_definition_is_refused_at_open);
+once!(a_bad_definition_is_refused_at_open, a_definition_can_be_added_later);
 
 type Notes = Arc<Mutex<Vec<Value>>>;
 
@@ -97,4 +97,18 @@ async fn a_bad_definition_is_refused_at_open(rig: &mut Rig) {
         let error = rig.builder().definition(definition).open().await.unwrap_err();
         assert_eq!((error.code, error.message.contains(wanted)), (ErrorCode::InvalidDefinition, true), "{error}");
     }
+}
+
+async fn a_definition_can_be_added_later(rig: &mut Rig) {
+    let notes = Notes::default();
+    let clerk = Definition::new("clerk", "claude").with_tool(remember("remember", &notes).without_approval());
+    assert_eq!(code(rig.create_with("clerk", |_| {}).await), ErrorCode::UnknownAgent);
+    rig.core().define(&clerk).and(rig.core().define(&clerk)).unwrap();
+    assert_eq!(code(rig.core().define(&clerk.clone().with_description("Another."))), ErrorCode::InvalidDefinition);
+    let (task, gate) = rig.hold(&rig.create("clerk").await, "{gate} [[call remember {}]] [[result]]").await;
+
+    rig.reopen().await;
+    gate.open();
+    rig.core().define(&clerk).unwrap();
+    assert_eq!(rig.task(&task).await.result().await.unwrap(), "kept");
 }

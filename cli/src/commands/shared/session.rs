@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use supermux_core::{Approve, Client, NewSession, Session};
+use supermux_core::{Approve, Client, NewSession, Session, demo};
 
 use super::{
     context::NewContext,
@@ -11,7 +11,6 @@ use super::{
 };
 use crate::{
     client::Context,
-    demo,
     failure::{Exit, Result},
     terminal::{ask::Keyboard, style, waiting::Waiting},
 };
@@ -45,6 +44,9 @@ pub(crate) struct SessionOptions {
     /// The account to run on [default: the agent's own login]
     #[arg(long, value_name = "ID")]
     pub(crate) account: Option<String>,
+    /// Also store the agent's frames that make no event, for `events --native`
+    #[arg(long)]
+    pub(crate) all_frames: bool,
     #[command(flatten)]
     pub(crate) context: NewContext,
 }
@@ -79,7 +81,7 @@ impl SessionDraft {
         session.configuration.reasoning_effort = options.model.effort;
         session.configuration.service_tier = options.model.tier;
         (session.context, session.context_policy) = (options.context.read()?, options.context.context_policy);
-        (session.approve, session.trust) = (options.approve, options.trust);
+        (session.approve, session.trust, session.all_frames) = (options.approve, options.trust, options.all_frames);
         session.account = options.account.as_deref().map(Into::into);
         session.group = context.global.group();
         Ok(Self { session, permissions: options.permissions })

@@ -30,6 +30,9 @@ mod plain;
 
 pub(crate) use self::plain::NamedAcp;
 
+/// The agent that is driven through its HTTP server too.
+pub(super) const NEEDS_HTTP: &str = opencode::BUILT_IN.name;
+
 /// Exports each vendor's driver and registers its `BUILT_IN`. The `mod` lines stay outside, where rustfmt finds them.
 macro_rules! vendors {
     ($($module:ident::$driver:ident),* $(,)?) => {

@@ -23,6 +23,11 @@ pub struct Acp {
     pub asks_before_writing: bool,
 }
 
+crate::model::builders!(Acp {
+    some: ;
+    plain: with_asks_before_writing(asks_before_writing: bool);
+});
+
 acp_driver!(Acp, Quirks);
 
 impl Acp {

@@ -45,6 +45,11 @@ pub struct Antigravity {
     pub interrupt_grace: Duration,
 }
 
+crate::model::builders!(Antigravity {
+    some: ;
+    plain: with_interrupt_grace(interrupt_grace: Duration);
+});
+
 impl Default for Antigravity {
     fn default() -> Self {
         Self { interrupt_grace: Duration::from_secs(5) }

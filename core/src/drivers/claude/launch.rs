@@ -40,6 +40,7 @@ pub(super) fn prepare(options: &Claude, launch: &mut Launch<'_>) -> Result<Openi
         if launch.setup().is_read_only() { Default::default() } else { launch.conversation().allowed.clone() };
     launch.args(options.allowed_tools.iter().chain(&granted).map(|rule| format!("--allowedTools={rule}")));
     launch.args(options.disallowed_tools.iter().map(|rule| format!("--disallowedTools={rule}")));
+    launch.args(options.tools.iter().map(|tools| format!("--tools={}", tools.join(","))));
     if !launch.setup().trusted {
         project::leave_out(launch)?;
     }

@@ -29,6 +29,7 @@ use crate::{
     drivers::registry::BuiltIn,
     error::Result,
     event::{Body, Decision, Subagent},
+    model::builders,
     prompt::Prompt,
     settings::{ClaudeMode, Configuration, Permissions},
 };
@@ -51,6 +52,9 @@ pub(super) const BUILT_IN: BuiltIn = BuiltIn {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Claude {
+    /// The only built-in tools that the model is offered, such as `Read`. An empty list leaves it those of MCP
+    /// servers alone. By default it has all.
+    pub tools: Option<Vec<String>>,
     /// Rules for what may run unasked, such as `Bash(cargo test *)`.
     pub allowed_tools: Vec<String>,
     /// Rules for what must never run.
@@ -62,9 +66,17 @@ pub struct Claude {
 
 impl Default for Claude {
     fn default() -> Self {
-        Self { allowed_tools: Vec::new(), disallowed_tools: Vec::new(), honor_allow_rules: true }
+        Self { tools: None, allowed_tools: Vec::new(), disallowed_tools: Vec::new(), honor_allow_rules: true }
     }
 }
+
+builders!(Claude {
+    some: with_tools(tools: Vec<String>);
+    plain:
+        with_allowed_tools(allowed_tools: Vec<String>),
+        with_disallowed_tools(disallowed_tools: Vec<String>),
+        with_honor_allow_rules(honor_allow_rules: bool);
+});
 
 impl Driver for Claude {
     type State = State;

@@ -150,7 +150,7 @@ pub(super) fn answer(memo: &Value, answer: Option<&Answer>, step: &mut Step<'_>)
             input.insert("answers".into(), answers.into());
             json!({ "behavior": "allow", "updatedInput": input })
         }
-        Some(Answer::Decline) => denial("The user declined to answer"),
+        Some(Answer::Decline | Answer::Allow | Answer::Deny { .. }) => denial("The user declined to answer"),
         None => denial("The request was cancelled"),
     };
     respond(&memo["id"], response, step);

@@ -59,6 +59,11 @@ pub struct Codex {
     pub keep_model_catalog: bool,
 }
 
+crate::model::builders!(Codex {
+    some: ;
+    plain: with_keep_model_catalog(keep_model_catalog: bool);
+});
+
 impl Driver for Codex {
     type State = State;
 

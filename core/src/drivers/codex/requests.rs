@@ -210,12 +210,13 @@ fn grants(params: &Value) -> (Kind, Ask) {
 fn requested(permissions: &Value) -> impl Iterator<Item = (&Value, Grant)> {
     let grants = permissions.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
     grants.map(|(id, value)| {
-        let label = match id.as_str() {
-            "network" => Some("use the network".to_owned()),
-            "fileSystem" => paths(value),
-            _ => None,
+        let (label, description) = match id.as_str() {
+            "network" => (Some("use the network".to_owned()), Some("Its commands can then reach any host")),
+            "fileSystem" => (paths(value), Some("These go together, and each covers what is below its path")),
+            _ => (None, None),
         };
-        (value, Grant { id: id.clone(), label: label.unwrap_or_else(|| format!("{id} {value}")) })
+        let label = label.unwrap_or_else(|| format!("{id} {value}"));
+        (value, Grant { id: id.clone(), label, description: description.map(str::to_owned) })
     })
 }
 

@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, ffi::OsString, path::PathBuf};
 
 use secrecy::ExposeSecret;
 use supermux_bridge::{ROOT_VARIABLES, Remote, SUBCOMMAND, Ticket};
-use supermux_environment::https::PROXY_VARIABLES;
+use supermux_environment::PROXY_VARIABLES;
 
 use super::Launcher;
 use crate::{

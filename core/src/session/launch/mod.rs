@@ -8,16 +8,25 @@ mod accounts;
 mod context;
 mod credentials;
 mod environments;
+#[cfg(feature = "http")]
 mod http;
 mod keepers;
 mod prepare;
 mod preview;
+mod registrations;
 mod system;
 mod trust;
 mod workdir;
 
+#[cfg(not(feature = "http"))]
+mod http {
+    pub(super) fn exchange<R, P, T>(_: R, _: P, _: T, _: usize) -> Result<crate::driver::HttpResponse, String> {
+        Err(crate::Error::not_built("an agent's HTTP server", "http").message)
+    }
+}
+
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::BTreeMap,
     path::PathBuf,
     sync::{Arc, Mutex},
 };
@@ -37,7 +46,6 @@ use crate::{
     model::{AuthProfile, Environment, Limits, Team},
     state_dir::{Secrets, StateDir},
     trust::TrustList,
-    types::lock,
 };
 
 pub(crate) struct Launcher {
@@ -54,9 +62,8 @@ pub(crate) struct Launcher {
     pub(crate) config_file: Option<ConfigFile>,
     pub(crate) follows_callers_config: bool,
     /// The team of each of the host's definitions.
-    pub(crate) definitions: BTreeMap<String, Team>,
-    /// Agents that a host has given single sessions, in place of the one of their name.
-    pub(crate) session_agents: Mutex<HashMap<SessionId, Agent>>,
+    pub(crate) definitions: Mutex<Arc<BTreeMap<String, Team>>>,
+    pub(crate) registrations: registrations::Registrations,
     pub(crate) profiles: BTreeMap<String, AuthProfile>,
     pub(crate) accounts: Registry,
 }
@@ -81,7 +88,13 @@ impl Launcher {
     }
 
     pub(crate) fn binding_of(&self, record: &SessionRecord) -> Result<Binding> {
-        self.binding(&record.session_id, &record.agent, record.named_acp, record.auth_profile.as_deref())
+        let owner = self.registrations.of(record);
+        self.binding(
+            owner.as_ref().unwrap_or(&record.session_id),
+            &record.agent,
+            record.named_acp,
+            record.auth_profile.as_deref(),
+        )
     }
 
     pub(crate) fn binding(
@@ -91,8 +104,9 @@ impl Launcher {
         named: Option<NamedAcp>,
         profile: Option<&str>,
     ) -> Result<Binding> {
-        let own = named.map(|named| named.agent(agent)).or_else(|| lock(&self.session_agents).get(session).cloned());
-        let agent = own.filter(|own| own.name() == agent).map_or_else(|| self.agent(agent).cloned(), Ok)?;
+        let registered = || self.registrations.agents(session).into_iter().find(|own| own.name() == agent);
+        let agent =
+            named.map(|named| named.agent(agent)).or_else(registered).map_or_else(|| self.agent(agent).cloned(), Ok)?;
         let find = |name: &str| {
             self.profiles.get(name).filter(|profile| profile.agent == agent.name()).cloned().ok_or_else(|| {
                 let message = format!("this host has no auth profile {name:?} for {}", agent.name());

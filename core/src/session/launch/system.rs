@@ -55,6 +55,7 @@ impl System for Arc<Launcher> {
     }
 
     fn bind(&self, record: &SessionRecord) -> Result<Binding> {
+        self.registrations.note_loaded(record);
         self.binding_of(record)
     }
 }

@@ -102,6 +102,7 @@ impl Machine {
             updated_at: self.now,
             dispatched_at: None,
             finished_at: None,
+            unconfirmed_at: None,
             deadline_at: own_deadline.into_iter().chain(options.lineage.as_ref().and_then(|it| it.deadline_at)).min(),
             denied: 0,
             stop_reason: None,

@@ -46,7 +46,11 @@ impl Machine {
     fn is_gated_by_core(&self, request: &Request) -> bool {
         let (Some(server), Some(tool)) = (&request.server, &request.tool) else { return false };
         let shared = &self.binding.shared;
-        if !shared.merged_with(&self.record).host_servers().any(|name| name == server) {
+        let context = shared.merged_with(&self.record);
+        if let Some(of_client) = context.client_server(server) {
+            return of_client.tool_names.contains(tool);
+        }
+        if !context.host_servers().any(|name| name == server) {
             return false;
         }
         if server == TEAM_SERVER {

@@ -12,7 +12,7 @@ pub(crate) use super::{
     host_calls::{Authorize, HostCall},
 };
 use crate::{
-    context::{Context, ContextUpdate},
+    context::{Context, ContextUpdate, McpServer},
     driver::{AuthMethod, HistoryPage, Operation, OperationId, Reply},
     error::Result,
     event::{Answer, ChangedItem, SubagentDelivery},
@@ -168,6 +168,10 @@ command!(SetMetadata => (), Kind::SetMetadata, |SetMetadata(metadata), machine| 
 
 command!(ChangeContext => Ticket<ContextUpdate>, Kind::Other, |change, machine| machine.change_context(change)?);
 
+/// The server has been checked, and its file is saved.
+pub(crate) struct ReplaceServer(pub(crate) McpServer);
+command!(ReplaceServer => (), Kind::Other, |ReplaceServer(server), machine| machine.replace_server(server));
+
 /// A host server has one tool more or less. `item` says what follows for an agent that lists its tools only once.
 pub(crate) struct ToolsChanged {
     pub(crate) server: String,
@@ -183,6 +187,10 @@ pub(crate) struct BeginHostCall {
     pub(crate) attempt: String,
 }
 command!(BeginHostCall => String, Kind::Other, |it, machine| machine.begin_host_call(it.call).map(|()| it.attempt)?);
+
+/// Takes up a call that an earlier host began. Replies whether anything still waits for its result.
+pub(crate) struct ContinueHostCall(pub(crate) String);
+command!(ContinueHostCall => bool, Kind::Notice, |ContinueHostCall(id), machine| machine.continue_host_call(&id));
 
 pub(crate) struct EndHostCall {
     pub(crate) call_id: String,

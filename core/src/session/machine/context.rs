@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Machine, commands::Ticket};
 use crate::{
-    context::{Context, ContextUpdate, Plan},
+    context::{Context, ContextUpdate, McpServer, Plan},
     driver::{AgentContext, Operation, OperationId, Reply},
     error::{ErrorCode, Result},
     event::{Body, ChangeRoute, ChangedItem},
@@ -71,6 +71,18 @@ impl Machine {
     pub(super) fn store_context(&mut self, own: Context) {
         self.record.context = own;
         self.settings_changed();
+    }
+
+    /// The agent is relaunched with it between turns.
+    pub(super) fn replace_server(&mut self, server: McpServer) {
+        // A live update that is under way would count as this change too, or take it back.
+        if let Some(update) = &mut self.state.context_update {
+            update.before = std::mem::take(&mut update.before).replacing(server.clone());
+            if update.stage != UpdateStage::Undone {
+                update.stage = UpdateStage::Reload;
+            }
+        }
+        self.store_context(self.record.context.clone().replacing(server));
     }
 
     pub(super) fn has_current_context(&self) -> bool {

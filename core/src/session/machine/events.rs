@@ -221,7 +221,7 @@ impl Machine {
         let open = &mut self.state.open.messages[index];
         if !text.is_empty() {
             open.text.push_str(&text);
-            if self.log.extend_delta(open.speaker.as_deref(), open.reasoning, &text) {
+            if !self.record.all_frames && self.log.extend_delta(open.speaker.as_deref(), open.reasoning, &text) {
                 return;
             }
             let speaker = open.speaker.clone();

@@ -129,6 +129,12 @@ impl Machine {
         Ok(())
     }
 
+    pub(super) fn continue_host_call(&mut self, call_id: &str) -> bool {
+        let has_work = self.require_work().is_ok();
+        let call = self.state.host_calls.iter_mut().find(|call| has_work && call.call_id == call_id);
+        call.map(|call| call.is_watched = true).is_some()
+    }
+
     pub(super) fn end_host_calls(&mut self, ok: bool, matches: impl Fn(&HostCall) -> bool) {
         let ended: Vec<_> = self.state.host_calls.extract_if(.., |call| matches(call)).collect();
         for HostCall { call_id, server, tool, began_at, .. } in ended {

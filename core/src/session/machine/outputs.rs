@@ -5,7 +5,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use super::{Machine, state::Turn};
 use crate::{
     driver::{AccountSecret, Input, Output, Step, TurnEnd},
+    drivers::is_reply,
     error::{Error, ErrorCode},
+    event::Body,
     session::{records::Action, refusals::driver_panicked},
 };
 
@@ -49,6 +51,9 @@ impl Machine {
         }
         let is_secret = std::mem::take(&mut self.state.open.frame_is_secret);
         if let Some(frame) = frame.filter(|_| keeps_native && !is_secret) {
+            if self.record.all_frames && self.log.seq() == first_event && !is_reply(frame) {
+                self.emit(None, &Body::Frame);
+            }
             self.log.attribute(first_event, frame);
         }
     }

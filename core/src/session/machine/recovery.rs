@@ -207,6 +207,7 @@ impl Machine {
         task.recovery = Recovery { policy, continuations, unsent, ..Recovery::default() };
         (task.state, task.finished_at, task.stop_reason, task.after_seq) =
             (TaskState::Queued, None, None, self.log.seq());
+        task.unconfirmed_at = None;
         task.deadline_at.take_if(|deadline| *deadline <= self.now);
         self.record.keeps_environment |= !policy.is_off();
         self.record.newest_task_id = Some(id.clone());

@@ -11,7 +11,7 @@ use crate::{
     id::TaskId,
     output,
     prompt::Prompt,
-    session::records::Action,
+    session::records::{Action, TaskRecord},
     store::Change,
 };
 
@@ -160,7 +160,8 @@ impl Machine {
         }
         let Some(turn) = self.state.work.turn_mut() else { return };
         turn.mark_unconfirmed();
-        turn.task.iter().for_each(|task| self.tasks.update(task, self.now, |task| task.stop_unconfirmed = true));
+        let mark = |task: &mut TaskRecord| (task.stop_unconfirmed, task.unconfirmed_at) = (true, Some(self.now));
+        turn.task.iter().for_each(|task| self.tasks.update(task, self.now, mark));
     }
 
     /// The agent is gone. A prompt that it never got waits for the next one; any other is never repeated.

@@ -42,7 +42,7 @@ pub(super) fn answer(client: &mut Client<'_, '_>, memo: &Value, answer: Option<&
             };
             json!({"outcome": "answered", "answers": Vec::from_iter(answers.iter().map(one))})
         }
-        Some(Answer::Decline) => json!({"outcome": "skipped"}),
+        Some(Answer::Decline | Answer::Allow | Answer::Deny { .. }) => json!({"outcome": "skipped"}),
         Some(Answer::Action { action_id, .. }) if action_id == requests::ALLOW => json!({"outcome": "accepted"}),
         Some(Answer::Action { message: Some(reason), .. }) => json!({"outcome": "rejected", "reason": reason}),
         Some(Answer::Action { .. }) => json!({"outcome": "rejected"}),

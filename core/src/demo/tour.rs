@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Host, Stop};
+use super::host::{Host, Stop};
 
 const SPEAKING: Duration = Duration::from_millis(30);
 const COUNTING: Duration = Duration::from_millis(200);

@@ -1,8 +1,12 @@
 //! Output schemas: whether a schema can be used, what the agent is told of it, and whether an answer fits it.
 
-use jsonschema::Validator;
+#[cfg(feature = "output-schemas")]
+mod validator;
+
 use serde_json::Value;
 
+#[cfg(feature = "output-schemas")]
+use self::validator::misfits;
 use crate::{
     error::{Error, Result},
     types::to_json,
@@ -12,8 +16,6 @@ pub(crate) const MAX_REPAIRS: u32 = 2;
 const MAX_SCHEMA_BYTES: usize = 64 << 10;
 /// As a tree, JSON can take thirty times the room of its text.
 const MAX_ANSWER_BYTES: usize = 4 << 20;
-const MAX_MISFITS: usize = 10;
-const MAX_MISFIT_BYTES: usize = 300;
 
 /// The answer's JSON without any fence around it, or else what does not fit.
 pub(crate) type Verdict = Result<String, String>;
@@ -22,7 +24,7 @@ pub(crate) fn check_schema(schema: &Value) -> Result<()> {
     if to_json(schema).len() > MAX_SCHEMA_BYTES {
         return Err(Error::invalid_input("the output schema is over the limit of 64 KiB"));
     }
-    compile(schema).map(drop).map_err(Error::invalid_input)
+    misfits(schema, &Value::Null).map(drop).map_err(Error::invalid_input)
 }
 
 /// The paragraph that ends each prompt of a task with that schema.
@@ -39,40 +41,18 @@ pub(crate) fn judge(schema: &Value, answer: &str) -> Verdict {
     if answer.len() > MAX_ANSWER_BYTES {
         return Err("it is over the limit of 4 MiB".to_owned());
     }
-    let (validator, answer) = (compile(schema)?, answer.trim());
+    let answer = answer.trim();
     let (json, value) = match serde_json::from_str(answer) {
         Ok(value) => (answer, value),
         Err(error) => fenced_value(answer)?.ok_or_else(|| format!("it is not JSON: {error}"))?,
     };
-    let misfits = Vec::from_iter(validator.iter_errors(&value).take(MAX_MISFITS).map(|error| describe(&error)));
+    let misfits = misfits(schema, &value)?;
     if misfits.is_empty() { Ok(json.to_owned()) } else { Err(misfits.join("; ")) }
 }
 
-fn compile(schema: &Value) -> Result<Validator, String> {
-    // Another crate of the host's may have turned the library's own fetching on.
-    let compiled = jsonschema::options().with_retriever(NoFetching).build(schema);
-    compiled.map_err(|error| format!("the output schema cannot be used: {}", describe(&error)))
-}
-
-struct NoFetching;
-
-impl jsonschema::Retrieve for NoFetching {
-    fn retrieve(&self, _: &jsonschema::Uri<String>) -> Result<Value, Box<dyn std::error::Error + Send + Sync>> {
-        Err("supermux fetches no reference; put its target under `$defs`".into())
-    }
-}
-
-fn describe(error: &jsonschema::ValidationError<'_>) -> String {
-    // The message quotes the value, which may be most of the answer.
-    let mut message = error.to_string();
-    if message.len() > MAX_MISFIT_BYTES {
-        message = error.masked().to_string();
-        message.truncate(message.floor_char_boundary(MAX_MISFIT_BYTES));
-    }
-    match error.instance_path().to_string() {
-        path if path.is_empty() => message,
-        path => format!("at {path:.200}: {message}"),
-    }
+#[cfg(not(feature = "output-schemas"))]
+fn misfits(_: &Value, _: &Value) -> Result<Vec<String>, String> {
+    Err(Error::not_built("an output schema", "output-schemas").message)
 }
 
 /// The value in the answer's Markdown fences. Fences that hold no JSON are passed over.

@@ -1,0 +1,10 @@
+export { agent, type Agent, type AgentOptions, type SessionOptions } from "./agent.js";
+export { connect, type Client, type ConnectOptions, type RunOptions, type WithTools } from "./client.js";
+export { SupermuxError } from "./error.js";
+export type * from "./protocol.js";
+export type { RequestHandler, Verdict } from "./requests.js";
+export { withJsonSchema, type JsonSchema, type Schema, type StandardSchema } from "./schema.js";
+export type { PromptInput, PromptOptions, Session } from "./session.js";
+export type { Task } from "./task.js";
+export { RawResult, tool, type Call, type Tool, type ToolOptions } from "./tool.js";
+export type { Abortable } from "./transport.js";
