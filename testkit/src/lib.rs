@@ -33,8 +33,10 @@ pub fn scripted(name: &str) -> Agent {
 /// The same with rules, for prompts that the test does not write. Each is a text and a script, and the first whose
 /// text is in the prompt is played.
 pub fn scripted_with<'a>(name: &str, rules: impl IntoIterator<Item = (&'a str, &'a str)>) -> Agent {
-    // A glibc-less program has no arguments before `main`, and would run its tests again in place of a keeper.
-    assert!(!cfg!(target_env = "musl"), "supermux-testkit does not work with musl");
+    if cfg!(target_env = "musl") {
+        // There, a program has no arguments before `main`, and would run its tests again in place of a keeper.
+        panic!("supermux-testkit does not work with musl");
+    }
     demo::scripted(name, rules).expect("the test program can be found")
 }
 

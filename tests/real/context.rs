@@ -242,3 +242,16 @@ fn the_official_sdk_lists_and_calls_tools_through_the_bridge() {
         (&json!(true), &json!("there is no order 0"))
     );
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn claude_is_offered_only_the_tools_that_are_named() {
+    let sandbox = Sandbox::for_agent(TestAgent::Claude);
+    let claude = supermux_core::drivers::Claude::default().with_tools(vec!["Read".into(), "Edit".into()]);
+    let core = sandbox.core_with_helpers().agent(supermux_core::Agent::new("claude", claude)).open().await.unwrap();
+    let session = core.sessions().create(sandbox.session_with(TestAgent::Claude, Context::default())).await.unwrap();
+    answer(&session, "hello").await;
+    let requests = sandbox.model().requests();
+    let tools = requests.iter().flat_map(|request| request.body["tools"].as_array()).flatten();
+    let names: std::collections::BTreeSet<_> = tools.filter_map(|tool| tool["name"].as_str()).collect();
+    assert_eq!(Vec::from_iter(names), ["Edit", "Read"]);
+}

@@ -17,12 +17,9 @@ use crate::{
 const DEMO: &str = "__demo-agent";
 const SCRIPTED: &str = "__scripted-agent";
 
-/// The name of [`agent`].
-pub const NAME: &str = "demo";
-
-/// The demo agent. It greets, counts slowly, or asks for a permission.
+/// The agent `demo`. It greets, counts slowly, or asks for a permission.
 pub fn agent() -> Result<Agent> {
-    in_own_program(NAME, [DEMO])
+    in_own_program("demo", [DEMO])
 }
 
 /// A scripted agent of that name. It plays the script of the first rule whose text is in the prompt, or else the
@@ -36,7 +33,8 @@ fn in_own_program<'a>(name: &str, arguments: impl IntoIterator<Item = &'a str>) 
     let program = if cfg!(target_os = "linux") { Ok("/proc/self/exe".into()) } else { std::env::current_exe() };
     let program = program.map_err(|error| Error::new(ErrorCode::StartupFailed, format!("this program: {error}")))?;
     let command = [program.to_string_lossy().into_owned()].into_iter().chain(arguments.into_iter().map(str::to_owned));
-    Ok(Agent::new(name, Acp::default().with_asks_before_writing(true)).command(command))
+    let agent = Agent::new(name, Acp::default().with_asks_before_writing(true)).command(command);
+    Ok(Agent { touches_no_file: true, ..agent })
 }
 
 /// Runs one of them and exits, if this program was started as one.

@@ -29,6 +29,8 @@ pub struct Agent {
     pub(crate) configuration: Configuration,
     pub(crate) permissions: Option<Permissions>,
     pub(crate) link: Option<Link>,
+    /// Its own command can work anywhere, even around the state directory.
+    pub(crate) touches_no_file: bool,
 }
 
 pub(crate) type Link = Arc<dyn Fn(DuplexStream) -> Pin<Box<dyn Future<Output = ()> + Send>> + Send + Sync>;
@@ -47,6 +49,7 @@ impl Agent {
             configuration: Configuration::default(),
             permissions: None,
             link: None,
+            touches_no_file: false,
         }
     }
 
@@ -65,6 +68,7 @@ impl Agent {
     /// Replaces the executable with a program and leading arguments. The driver adds its own.
     pub fn command<S: Into<String>>(mut self, words: impl IntoIterator<Item = S>) -> Self {
         self.command = words.into_iter().map(Into::into).collect();
+        self.touches_no_file = false;
         self
     }
 

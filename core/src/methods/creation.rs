@@ -162,7 +162,8 @@ pub(super) fn record_as_given(
         origin.named_acp,
         auth_profile.as_deref(),
     )?;
-    let cwd = check_workdir(&cwd, launcher.state.path(), session.allow_state_in_cwd)?;
+    let allow_state_in_cwd = session.allow_state_in_cwd || (binding.agent.touches_no_file && command.is_none());
+    let cwd = check_workdir(&cwd, launcher.state.path(), allow_state_in_cwd)?;
     let words = command.as_ref().unwrap_or(&binding.agent.command);
     if binding.agent.link.is_none() && words.first().is_none_or(String::is_empty) {
         return Err(Error::invalid_input(format!("the agent {agent} needs a command (--command)")));
@@ -225,7 +226,7 @@ pub(super) fn record_as_given(
         revision: 0,
         conversation: Conversation::default(),
         bookmark: None,
-        allow_state_in_cwd: session.allow_state_in_cwd,
+        allow_state_in_cwd,
         trusted_folder,
         policy_binds,
         ancestors_sign_ins,

@@ -104,6 +104,8 @@ fn as_child(
     let inherited = origin.ancestors_sign_ins.get(&member.session.agent).filter(|_| !has_own);
     let SignIn { account, auth_profile } = inherited.cloned().unwrap_or_default();
 
+    // A demo agent is allowed around the state directory unasked, which says nothing for its children.
+    let is_exempt = parent.command.is_none() && launcher.binding_of(parent)?.agent.touches_no_file;
     let wanted = NewSession {
         approve: Some(if is_capped { own.at_most(parent.approve) } else { own }),
         account,
@@ -111,7 +113,7 @@ fn as_child(
         group: parent.group.clone(),
         metadata: if member.session.metadata.is_null() { &parent.metadata } else { &member.session.metadata }.clone(),
         all_frames: parent.all_frames,
-        allow_state_in_cwd: parent.allow_state_in_cwd && cwd.is_none(),
+        allow_state_in_cwd: parent.allow_state_in_cwd && cwd.is_none() && !is_exempt,
         ..NewSession::new(name, cwd.map_or_else(|| parent.cwd.clone(), |cwd| parent.cwd.join(cwd)))
     };
     let mut record = member_record(launcher, &SessionId::random(), name, team, file, wanted, origin)?;

@@ -27,7 +27,8 @@ fn files_below(folder: &Path, extension: &str) -> Vec<PathBuf> {
 }
 
 fn pages() -> Vec<PathBuf> {
-    [vec!["README.md".into(), "CONTRIBUTING.md".into()], files_below("docs".as_ref(), "md")].concat()
+    let own = ["README.md", "CONTRIBUTING.md", "sdk/python/README.md", "sdk/typescript/README.md"];
+    [own.map(PathBuf::from).into(), files_below("docs".as_ref(), "md")].concat()
 }
 
 /// The machine of a reader: supermux is installed, signed-in fakes stand for the agents, and the files and

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use supermux_core::{Approve, Client, NewSession, Session, demo};
+use supermux_core::{Approve, Client, NewSession, Session};
 
 use super::{
     context::NewContext,
@@ -75,8 +75,7 @@ impl SessionDraft {
         let mut session = NewSession::new(agent, absolute(options.cwd.as_deref().unwrap_or(Path::new(".")))?);
         session.id = options.id.as_deref().map(str::parse).transpose()?;
         session.command = options.command.as_deref().map(|line| command_words("--command", line)).transpose()?;
-        let touches_no_file = session.agent == demo::NAME && session.command.is_none();
-        session.allow_state_in_cwd = options.allow_state_in_cwd || touches_no_file;
+        session.allow_state_in_cwd = options.allow_state_in_cwd;
         session.configuration.model = options.model.model;
         session.configuration.reasoning_effort = options.model.effort;
         session.configuration.service_tier = options.model.tier;
