@@ -20,6 +20,8 @@ KEYWORDS = {
     "NewSessionKeywords": ("NewSession", {"agent", "cwd", "definitions", "environment", "id"}),
     "SendKeywords": ("SendOptions", {"environment", "outputSchema"}),
     "ForkKeywords": ("ForkOptions", {"environment"}),
+    "DiffKeywords": ("DiffOptions", set()),
+    "MergeKeywords": ("MergeOptions", {"environment"}),
     "ResumeKeywords": ("ResumeOptions", {"environment"}),
 }
 

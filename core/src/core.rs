@@ -304,6 +304,9 @@ impl CoreBuilder {
             notifier::start(&core.backend, self.notify).await?;
         }
         core.backend.engine.reconcile().await?;
+        if role != Role::Cleanup {
+            crate::methods::finish_operations(&core.backend).await?;
+        }
         Ok(core)
     }
 }

@@ -53,6 +53,7 @@ mod tenancy;
 mod trust;
 mod types;
 pub mod upkeep;
+mod worktree;
 
 /// The types of accounts, and the registry that holds them.
 pub use supermux_accounts as accounts;

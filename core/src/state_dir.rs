@@ -25,6 +25,7 @@ pub(crate) const SECRET: &str = "secret";
 pub(crate) const ACCOUNTS: &str = "accounts";
 pub(crate) const KEEPERS: &str = "keepers";
 pub(crate) const SESSIONS: &str = "sessions";
+pub(crate) const WORKTREE_OPERATIONS: &str = "worktree-operations";
 pub(crate) const ENDPOINT: &str = "coordinator.json";
 pub(crate) const SOCKET: &str = "coordinator.sock";
 pub(crate) const MCP_SOCKET: &str = "mcp.sock";

@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable
 from load import latency, load
 from measure import *
 from overhead import claude, codex, opencode
+from recording import record
 from tools import PYTHON_AGENT, RUST_AGENT, Acpx, BarePipe, SandboxAgent, Supermux, Tool, scratch, stream_prompt
 
 CHUNKS = 100_000
@@ -196,7 +197,7 @@ def size(_options: Options) -> None:
     row("supermux", f"{os.path.getsize(program) / 1e6:7.1f} MB")
 
 
-ALL = (burst, prompt, memory, kill, sessions, growth, fanout, load, latency, claude, codex, opencode, frame, size)
+ALL = (burst, prompt, memory, kill, sessions, growth, fanout, load, latency, claude, codex, opencode, frame, record, size)
 PARTS = {part.__name__: part for part in ALL}
 
 parser = argparse.ArgumentParser(

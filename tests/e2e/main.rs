@@ -13,3 +13,4 @@ mod scripts;
 mod sdk;
 mod teams;
 mod unattended;
+mod worktrees;

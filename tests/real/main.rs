@@ -15,3 +15,4 @@ mod sdk;
 mod teams;
 mod unattended;
 mod web_chat;
+mod worktrees;

@@ -24,6 +24,7 @@ mod invocation;
 mod markdown;
 mod offline;
 mod process;
+pub mod repository;
 mod sandbox;
 mod sdk;
 mod search;

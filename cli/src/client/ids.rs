@@ -28,6 +28,11 @@ pub(crate) async fn request(client: &Client, global: &Global, id: &str) -> Resul
     Ok(client.requests().get(&whole).await?)
 }
 
+pub(crate) async fn task(client: &Client, global: &Global, id: &str) -> Result<TaskId> {
+    let fitting = candidates(client, global, given(id)?).await?.tasks;
+    Ok(only_one(id, fitting)?.unwrap_or_else(|| id.into()))
+}
+
 pub(crate) enum Target {
     Task(Task),
     Session(Box<SessionSnapshot>),

@@ -1,9 +1,7 @@
 //! `supermux forget`: deletes one closed session. It takes only a whole id.
 
-use serde_json::json;
-
 use super::shared::help;
-use crate::{client::Context, failure::Result};
+use crate::{client::Context, failure::Result, terminal::sessions};
 
 /// Delete a closed session, with its tasks and events
 #[derive(clap::Args)]
@@ -15,6 +13,9 @@ pub(super) struct Args {
 
 pub(super) async fn run(context: &mut Context, args: Args) -> Result {
     let id = args.session.parse()?;
-    context.connect().await?.sessions().forget(&id).await?;
-    context.output.done("forgotten", &json!({"sessionId": id}), &format!("session {id} is deleted"))
+    let all = context.connect().await?.sessions();
+    // A session whose record is damaged can be forgotten too.
+    let worktree = async { all.get(&id).await.ok()?.snapshot().await.ok()?.worktree }.await;
+    all.forget(&id).await?;
+    sessions::forgotten(&mut context.output, &id, worktree.as_deref())
 }

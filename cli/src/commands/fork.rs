@@ -4,7 +4,12 @@ use std::path::PathBuf;
 
 use supermux_core::ForkOptions;
 
-use super::shared::{context::ReplacementContext, help, session::print_new_session, values::absolute};
+use super::shared::{
+    context::ReplacementContext,
+    help,
+    session::{WorktreeOptions, print_new_session},
+    values::absolute,
+};
 use crate::{client::Context, failure::Result};
 
 /// Create a session on a copy of another's conversation
@@ -23,6 +28,8 @@ pub(super) struct Args {
     #[arg(long, value_name = "DIR")]
     cwd: Option<PathBuf>,
     #[command(flatten)]
+    worktree: WorktreeOptions,
+    #[command(flatten)]
     context: ReplacementContext,
 }
 
@@ -31,6 +38,7 @@ pub(super) const WAITS_FOR: &str = "the agent to start";
 pub(super) async fn run(context: &mut Context, args: Args) -> Result {
     let mut options = ForkOptions::default();
     (options.id, options.at) = (args.id.as_deref().map(str::parse).transpose()?, args.at);
+    (options.worktree, options.base) = (args.worktree.worktree, args.worktree.base);
     options.context = args.context.read()?;
     options.cwd = args.cwd.as_deref().map(absolute).transpose()?;
     let fork = context.session(&args.session).await?.fork(options).await?;

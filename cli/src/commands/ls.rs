@@ -6,7 +6,11 @@ use super::shared::help;
 use crate::{
     client::Context,
     failure::Result,
-    terminal::{output::Output, sessions::session_state, table, text},
+    terminal::{
+        output::Output,
+        sessions::{changes, session_state},
+        table, text,
+    },
 };
 
 /// List the sessions
@@ -20,23 +24,26 @@ pub(super) async fn run(context: &mut Context, _: Args) -> Result {
 }
 
 fn print(output: &mut Output, sessions: &[SessionSnapshot]) -> Result {
-    table::list(
-        output,
-        "session",
-        sessions,
-        ["SESSION", "AGENT", "STATE", "QUEUED", "GROUP", "DIRECTORY", "TASK"],
-        |session| {
-            [
-                session.session_id.to_string(),
-                session.definition.clone().unwrap_or_else(|| session.agent.clone()),
-                session_state(session),
-                session.queued.len().to_string(),
-                session.group.clone().unwrap_or_default(),
-                session.cwd.display().to_string(),
-                outcome(session),
-            ]
-        },
-    )
+    let cells = |session: &SessionSnapshot| {
+        [
+            session.session_id.to_string(),
+            session.definition.clone().unwrap_or_else(|| session.agent.clone()),
+            session_state(session),
+            session.queued.len().to_string(),
+            session.group.clone().unwrap_or_default(),
+            session.cwd.display().to_string(),
+            outcome(session),
+        ]
+    };
+    if sessions.iter().all(|session| session.worktree.is_none()) {
+        let headings = ["SESSION", "AGENT", "STATE", "QUEUED", "GROUP", "DIRECTORY", "TASK"];
+        return table::list(output, "session", sessions, headings, cells);
+    }
+    let headings = ["SESSION", "AGENT", "STATE", "QUEUED", "GROUP", "DIRECTORY", "CHANGES", "TASK"];
+    table::list(output, "session", sessions, headings, |session| {
+        let [id, agent, state, queued, group, directory, task] = cells(session);
+        [id, agent, state, queued, group, directory, changes(session), task]
+    })
 }
 
 /// How the running or newest task stands, with the cause of a failure.

@@ -17,6 +17,8 @@ mod configure;
 mod context;
 mod coordinator;
 mod dashboard;
+mod diff;
+mod discard;
 mod doctor;
 mod events;
 mod forget;
@@ -24,6 +26,7 @@ mod fork;
 mod history;
 mod ls;
 mod man;
+mod merge;
 mod permissions;
 mod prune;
 mod queue;
@@ -31,6 +34,7 @@ mod requests;
 mod respond;
 mod resume;
 mod retry;
+mod rewind;
 mod run;
 mod send;
 mod service;
@@ -86,6 +90,10 @@ enum Command {
     Respond(respond::Args),
     Cancel(cancel::Args),
     Retry(retry::Args),
+    Diff(diff::Args),
+    Merge(merge::Args),
+    Rewind(rewind::Args),
+    Discard(discard::Args),
     Ls(ls::Args),
     Status(status::Args),
     Usage(usage::Args),
@@ -160,6 +168,10 @@ async fn dispatch(context: &mut Context, command: Command) -> Result {
         Command::Respond(args) => respond::run(context, args).await,
         Command::Cancel(args) => cancel::run(context, args).await,
         Command::Retry(args) => retry::run(context, args).await,
+        Command::Diff(args) => diff::run(context, args).await,
+        Command::Merge(args) => merge::run(context, args).await,
+        Command::Rewind(args) => rewind::run(context, args).await,
+        Command::Discard(args) => discard::run(context, args).await,
         Command::Backup(args) => backup::run(context, &args),
         Command::Service(command) => service::run(context, &command),
         Command::Ls(args) => ls::run(context, args).await,
@@ -199,6 +211,9 @@ impl Command {
             Self::Wait(_) => wait::WAITS_FOR,
             Self::Events(_) => events::WAITS_FOR,
             Self::Cancel(_) => cancel::WAITS_FOR,
+            Self::Diff(_) | Self::Rewind(_) => "Git",
+            Self::Merge(_) => merge::WAITS_FOR,
+            Self::Discard(_) => discard::WAITS_FOR,
             Self::Close(_) => close::WAITS_FOR,
             Self::Resume(_) => resume::WAITS_FOR,
             Self::Prune(_) => prune::WAITS_FOR,

@@ -13,7 +13,7 @@ use super::shared::help;
 use crate::{
     client::Context,
     failure::{Exit, Result},
-    terminal::style,
+    terminal::{sessions::forgotten, style},
 };
 
 /// Delete the closed sessions that are old
@@ -42,13 +42,19 @@ pub(super) async fn run(context: &mut Context, args: Args) -> Result {
         let age = humantime::format_duration(args.older_than);
         output.note(style::QUIET, &format!("no closed session is older than {age}"))?;
     }
-    let (kind, fate) = if args.dry_run { ("prunable", "would be") } else { ("forgotten", "is") };
     let forget = async |id| if args.dry_run { Ok(()) } else { sessions.forget(id).await };
     for batch in old.chunks(CONCURRENCY) {
-        let ids = || batch.iter().map(|session| &session.session_id);
-        for (id, outcome) in ids().zip(join_all(ids().map(&forget)).await) {
+        let outcomes = join_all(batch.iter().map(|session| forget(&session.session_id))).await;
+        for (SessionSnapshot { session_id: id, worktree, .. }, outcome) in batch.iter().zip(outcomes) {
             match outcome {
-                Ok(()) => _ = output.done(kind, &json!({"sessionId": id}), &format!("session {id} {fate} deleted"))?,
+                Ok(()) if args.dry_run => {
+                    _ = output.done(
+                        "prunable",
+                        &json!({"sessionId": id}),
+                        &format!("session {id} would be deleted"),
+                    )?;
+                }
+                Ok(()) => _ = forgotten(output, id, worktree.as_deref())?,
                 // The session was resumed or forgotten after it was listed.
                 Err(error) if matches!(error.code, ErrorCode::SessionBusy | ErrorCode::SessionNotFound) => {}
                 Err(error) => exit = exit.and(output.report(error.into())),

@@ -2,7 +2,7 @@
 //!
 //! | Modules | Job |
 //! |---|---|
-//! | `output`, `writer` | Stdout and stderr, for people or as JSON lines |
+//! | `output`, `writer`, `pager` | Stdout and stderr, for people or as JSON lines |
 //! | `text`, `style` | Escaping an agent's text, and colours |
 //! | `waiting`, `progress` | The progress line |
 //! | `table`, `sessions`, `tasks`, `requests`, `transcript` | Rendering that several commands and views share |
@@ -13,6 +13,7 @@ pub(crate) mod ask;
 pub(crate) mod dialogue;
 pub(crate) mod interrupt;
 pub(crate) mod output;
+pub(crate) mod pager;
 pub(crate) mod progress;
 pub(crate) mod requests;
 pub(crate) mod secret;

@@ -97,6 +97,17 @@ impl Output {
         if self.stdout.is_terminal { self.write(&text::visible(text)) } else { self.write(text) }
     }
 
+    /// For a stdout that is no terminal.
+    pub(crate) fn bytes(&mut self, bytes: &[u8]) -> Result<()> {
+        self.buffer.extend_from_slice(bytes);
+        self.flush()
+    }
+
+    /// The text as stdout would get it.
+    pub(crate) fn paint(&self, style: Style, text: &str) -> String {
+        self.stdout.paint(style, text)
+    }
+
     pub(crate) fn end_line(&mut self) -> Result<()> {
         if self.mid_line { self.write("\n") } else { Ok(()) }
     }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::json;
 use supermux_core::{
-    Applied, SessionId, SessionSnapshot,
+    Applied, SessionId, SessionSnapshot, WorktreeInfo,
     event::{ChangeRoute, ChangedItem, DroppedItem, ItemOp},
 };
 
@@ -12,6 +12,14 @@ use crate::failure::{Exit, Result};
 
 pub(crate) fn session_state(session: &SessionSnapshot) -> String {
     format!("{}{}", session.state, if session.detached { " (detached)" } else { "" })
+}
+
+/// What its worktree holds that is not merged.
+pub(crate) fn changes(session: &SessionSnapshot) -> String {
+    match session.worktree.as_deref() {
+        Some(worktree) if worktree.removed => "discarded".into(),
+        worktree => worktree.and_then(|it| it.diffstat).map(|diffstat| diffstat.to_string()).unwrap_or_default(),
+    }
 }
 
 /// One of a session's settings, and when its change takes effect.
@@ -47,4 +55,13 @@ pub(crate) fn context_change(ChangedItem { op, item, how, reason, .. }: &Changed
 pub(crate) fn dropped_context(items: &[DroppedItem]) -> String {
     let line = |DroppedItem { item, reason, .. }: &DroppedItem| format!("warning: {item} is left out: {reason}");
     items.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// Reports a session as deleted, and its worktree if that has stayed.
+pub(crate) fn forgotten(output: &mut Output, id: &SessionId, worktree: Option<&WorktreeInfo>) -> Result {
+    let Some(path) = worktree.filter(|it| !it.removed && it.path.exists()).map(|worktree| &worktree.path) else {
+        return output.done("forgotten", &json!({"sessionId": id}), &format!("session {id} is deleted"));
+    };
+    let remark = format!("session {id} is deleted; its worktree {path:?} stays, as it holds work or is in use");
+    output.done("forgotten", &json!({"sessionId": id, "keptWorktree": path}), &remark)
 }

@@ -11,6 +11,7 @@ mod tasks;
 #[cfg(feature = "mcp")]
 mod tools;
 mod trust;
+mod worktree;
 
 use std::{collections::BTreeMap, fmt, pin::Pin, sync::Arc};
 

@@ -13,7 +13,7 @@ use crate::{
     model::{Member, NewSession},
 };
 
-const OWN_KEYS: &[&str] = &["harness", "description", "subagents", "approve-for-subagents", "cwd", "group"];
+const OWN_KEYS: &[&str] = &["harness", "description", "subagents", "approve-for-subagents", "cwd", "group", "worktree"];
 
 /// `qualify` finds the definition that a subagent's reference names.
 pub(super) fn read(
@@ -37,6 +37,7 @@ pub(super) fn read(
         session: NewSession {
             cwd: fields.read("cwd", Value::path)?.unwrap_or_default(),
             group: fields.read("group", Value::read)?,
+            worktree: fields.read("worktree", Value::read)?.unwrap_or_default(),
             ..agent_options(&fields, find_agent(agents, harness.text()?, harness)?)?
         },
         subagents: fields.entries("subagents")?.iter().map(subagent).collect::<Result<_>>()?,

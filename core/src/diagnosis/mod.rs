@@ -4,6 +4,7 @@ mod agents;
 mod keepers;
 mod state;
 mod version;
+mod worktrees;
 
 use std::{path::Path, time::Duration};
 
@@ -18,7 +19,7 @@ use crate::{
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Finding {
-    /// `config`, `state`, `keepers`, `systemd`, `agents`, or an agent's name.
+    /// `config`, `state`, `keepers`, `systemd`, `worktrees`, `agents`, or an agent's name.
     pub subject: String,
     /// How much it matters.
     pub level: Level,
@@ -74,6 +75,7 @@ pub async fn examine(state_dir: &Path, agents: &[Agent], patience: Duration) -> 
     }];
     findings.extend(state.findings());
     findings.extend(keepers::findings(&state));
+    findings.extend(worktrees::findings(&state));
     findings.extend(agents::findings(agents, &config.unwrap_or_default(), &state, patience).await);
     findings
 }

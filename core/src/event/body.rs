@@ -247,6 +247,13 @@ pub enum Body {
         /// The new state.
         state: SessionState,
     },
+    /// The session's worktree was made, changed by the host, or removed.
+    #[serde(rename = "worktree.updated")]
+    #[non_exhaustive]
+    WorktreeUpdated {
+        /// Which of those.
+        action: crate::model::WorktreeAction,
+    },
     /// The session's agent could not start or go on.
     #[serde(rename = "session.failed")]
     #[non_exhaustive]

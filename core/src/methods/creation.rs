@@ -2,7 +2,9 @@
 
 use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 
-use super::{context::set_context, sessions::check_metadata, teams::defined_record};
+use super::{
+    DiscardWorktree, Method, context::set_context, sessions::check_metadata, teams::defined_record, worktrees,
+};
 use crate::{
     config::ConfigFile,
     context::{Context, Sealed},
@@ -49,7 +51,11 @@ pub(super) async fn launch(backend: &Arc<Backend>, creation: Creation) -> Result
         creation.submit(&backend, commands::Resume::default()).await?;
         let outcome = started(&backend, &id).await?;
         // A task that someone has sent meanwhile is a reason to keep it.
-        if outcome.is_err() && backend.engine.snapshot(&id).await?.newest_task_id.is_none() {
+        let snapshot = if outcome.is_err() { Some(backend.engine.snapshot(&id).await?) } else { None };
+        if let Some(snapshot) = snapshot.filter(|snapshot| snapshot.newest_task_id.is_none()) {
+            if snapshot.worktree.is_some() {
+                DiscardWorktree { session_id: id.clone(), force: true }.run(&backend).await?;
+            }
             backend.engine.discard(&id).await?;
         }
         outcome
@@ -246,6 +252,8 @@ pub(super) fn record_as_given(
         tries_connections: false,
         instructions: None,
         unlisted: false,
+        worktree: None,
+        wanted_worktree: worktrees::wanted(session.worktree, session.base)?,
         team: team.as_ref().map(|file| file.name.clone()),
         unsaved: team.into_iter().collect(),
     };

@@ -28,6 +28,7 @@ mod teams;
 #[cfg(feature = "mcp")]
 mod tools;
 mod trust;
+mod worktrees;
 
 use std::sync::Arc;
 
@@ -42,7 +43,7 @@ pub(crate) use self::accounts::*;
 pub(crate) use self::tools::*;
 pub(crate) use self::{
     agents::*, backend::Backend, context::*, controls::*, events::*, feed::*, ids::*, opening::*, requests::*,
-    running_calls::CallGuard, sessions::*, subagents::*, task_events::*, tasks::*, teams::*, trust::*,
+    running_calls::CallGuard, sessions::*, subagents::*, task_events::*, tasks::*, teams::*, trust::*, worktrees::*,
 };
 use crate::error::{Error, ErrorCode, Result};
 
@@ -157,6 +158,10 @@ methods![
     ListSubagents,
     MessageSubagent,
     StopSubagent,
+    DiffWorktree,
+    MergeWorktree,
+    RewindWorktree,
+    DiscardWorktree,
     ListAgents,
     CheckAgent,
     ListModels,

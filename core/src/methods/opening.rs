@@ -11,6 +11,7 @@ use super::{
     keys,
     tasks::checked,
     teams::check_team,
+    worktrees::{self, Relative, with_worktree},
 };
 use crate::{
     context::{Context, Sealed},
@@ -22,7 +23,7 @@ use crate::{
     model::{Environment, ForkOptions, NewSession, Receipt, ResumeOptions, SendOptions, SessionSnapshot},
     prompt::Prompt,
     repository::repository_of,
-    session::{Envelope, Launcher, SessionRecord, SignIn, TaskRecord, busy, check_workdir, commands},
+    session::{Envelope, Launcher, SessionRecord, SignIn, TaskRecord, WantedWorktree, busy, check_workdir, commands},
     settings::check_name,
 };
 
@@ -44,6 +45,7 @@ impl Method for CreateSession {
         let key = keys::bind(self.key, Self::NAME, &self.session)?;
         let id = keys::session_id(self.session.id.clone(), key.as_ref())?;
         let record = new_record(backend, &id, self.session, environment.as_ref()).await;
+        let record = with_worktree(backend, record, Relative::None, environment.as_ref()).await;
         launch(backend, Creation { id, record, key, environment }).await
     }
 
@@ -119,6 +121,7 @@ impl Method for RunSession {
                 move |launcher: &Launcher| record.and_then(|it| check_team(launcher, &it, &budget).map(|()| it));
             record = backend.with_files(check).await;
         }
+        let record = with_worktree(backend, record, Relative::None, environment.as_ref()).await;
         let first = commands::SendPrompt(self.prompt, SendOptions { resume: true, ..options });
         Creation { id, record, key, environment }.submit(backend, first).await
     }
@@ -187,6 +190,11 @@ async fn adopted_record(
     environment: Option<&Environment>,
 ) -> Result<SessionRecord> {
     let record = new_record(backend, id, session, environment).await?;
+    if record.wanted_worktree.is_some() {
+        return Err(Error::invalid_input(
+            "a conversation is adopted in its own directory; then fork it into a worktree",
+        ));
+    }
     if !record.capabilities.resume {
         return Err(Error::unsupported("take up a conversation"));
     }
@@ -228,6 +236,8 @@ impl Method for ForkSession {
             (Ok(record), _) if record.own_environment => (Ok(record), backend.engine.environment_of(&self.session_id)),
             as_given => as_given,
         };
+        let source = backend.engine.record(&self.session_id).await.ok().and_then(|source| source.worktree);
+        let record = with_worktree(backend, record, Relative::ForkSource(source), environment.as_ref()).await;
         launch(backend, Creation { id, record, key, environment }).await
     }
 
@@ -241,7 +251,7 @@ async fn forked_record(
     backend: &Backend,
     id: &SessionId,
     source: &SessionId,
-    ForkOptions { at, context, cwd, .. }: ForkOptions,
+    ForkOptions { at, context, cwd, worktree, base, .. }: ForkOptions,
 ) -> Result<SessionRecord> {
     // A detached source may have gone on since it was last stored.
     backend.engine.submit(source, commands::Attach).await?;
@@ -260,8 +270,8 @@ async fn forked_record(
         Some(at) => Some(bookmark_of(backend, source, at).await?),
         None => None,
     };
-    let id = id.clone();
-    backend.with_files(move |launcher| copy_of(launcher, &id, record, at, context, cwd)).await
+    let (id, wanted) = (id.clone(), worktrees::wanted(worktree, base)?);
+    backend.with_files(move |launcher| copy_of(launcher, &id, record, at, context, cwd, wanted)).await
 }
 
 fn copy_of(
@@ -271,6 +281,7 @@ fn copy_of(
     at: Option<String>,
     context: Option<Context>,
     cwd: Option<std::path::PathBuf>,
+    wanted_worktree: Option<WantedWorktree>,
 ) -> Result<SessionRecord> {
     let files = record.sealed_names().map(|name| Sealed::read(&launcher.state, &record.session_id, name));
     let mut files = files.collect::<Result<Vec<_>>>()?;
@@ -278,10 +289,11 @@ fn copy_of(
     let SessionRecord { conversation, bookmark, allow_state_in_cwd, instructions, team, .. } = record;
     let cwd = cwd.map(|cwd| check_workdir(&cwd, launcher.state.path(), allow_state_in_cwd)).transpose()?;
     let cwd = cwd.filter(|cwd| *cwd != record.cwd);
-    if cwd.is_some() && !record.capabilities.fork_cwd {
+    let moves = cwd.is_some() || wanted_worktree.is_some();
+    if moves && !record.capabilities.fork_cwd {
         return Err(Error::unsupported("fork a conversation into another directory"));
     }
-    let source_cwd = cwd.as_ref().map(|_| record.cwd.clone());
+    let source_cwd = moves.then(|| record.cwd.clone());
     let fork_of = match conversation.id.filter(|_| conversation.saved) {
         // Some agents copy only when the fork gets its first prompt. By then the source may have gone on.
         Some(id) => {
@@ -311,7 +323,8 @@ fn copy_of(
         ..NewSession::new(record.agent, cwd.unwrap_or(record.cwd))
     };
     let team = files.iter().find(|file| team.as_ref() == Some(&file.name)).cloned();
-    let mut fork = SessionRecord { instructions, ..record_as_given(launcher, id, like_source, team, origin)? };
+    let mut fork =
+        SessionRecord { instructions, wanted_worktree, ..record_as_given(launcher, id, like_source, team, origin)? };
     fork.definition = record.definition;
     (fork.conversation.fork_of, fork.conversation.lacks_instructions) = (fork_of, conversation.lacks_instructions);
     files.retain(|file| fork.sealed_names().any(|name| name == file.name));

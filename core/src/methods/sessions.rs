@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Method, paging};
+use super::{Method, paging, worktrees::remove_if_spent};
 use crate::{
     engine::with_task,
     error::{Error, ErrorCode, Result},
@@ -134,7 +134,7 @@ impl Method for CloseSession {
     }
 }
 
-/// Deletes a closed session.
+/// Deletes a closed session. Its worktree goes too, unless that holds work which exists nowhere else.
 #[derive(Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
@@ -148,6 +148,7 @@ impl Method for ForgetSession {
     type Output = ();
 
     async fn run(self, backend: &Arc<Backend>) -> Result<()> {
+        remove_if_spent(backend, &self.session_id).await?;
         backend.engine.submit(&self.session_id, Envelope::forget()).await
     }
 }

@@ -9,7 +9,7 @@ use supermux_accounts::AccountId;
 use super::*;
 use crate::{
     context::{Context, ContextPatch, ContextPolicy},
-    id::SessionId,
+    id::{SessionId, TaskId},
     settings::{Approve, Configuration, ConfigurationPatch, Permissions},
 };
 
@@ -45,8 +45,10 @@ builders!(NewSession {
         with_on_limit(on_limit: OnLimit),
         with_account(account: impl Into<AccountId>),
         with_auth_profile(auth_profile: impl Into<String>),
+        with_base(base: impl Into<String>),
         with_group(group: impl Into<String>);
     plain:
+        with_worktree(worktree: bool),
         with_cwd(cwd: impl Into<PathBuf>),
         with_configuration(configuration: Configuration),
         with_context(context: Context),
@@ -107,9 +109,28 @@ builders!(ForkOptions {
         with_context(context: Context),
         with_at(at: impl Into<String>),
         with_cwd(cwd: impl Into<PathBuf>),
+        with_base(base: impl Into<String>),
         with_environment(environment: Environment);
+    plain: with_worktree(worktree: bool);
+});
+
+builders!(DiffOptions {
+    some: with_task_id(task_id: TaskId);
+    plain: with_stat(stat: bool);
+});
+
+builders!(MergeOptions {
+    some: with_message(message: impl Into<String>), with_environment(environment: Environment);
     plain: ;
 });
+
+impl MergeOptions {
+    /// The same with that [`check`](field@Self::check).
+    #[must_use]
+    pub fn with_check<S: Into<String>>(self, words: impl IntoIterator<Item = S>) -> Self {
+        Self { check: Some(words.into_iter().map(Into::into).collect()), ..self }
+    }
+}
 
 builders!(Configuration {
     some:

@@ -12,9 +12,12 @@ mod session;
 mod task;
 mod team;
 mod trust;
+mod worktree;
 
 pub(crate) use self::{budget::Budget, builders::builders, team::*};
-pub use self::{client_tool::*, environment::*, ids::*, limits::*, login::*, page::*, session::*, task::*, trust::*};
+pub use self::{
+    client_tool::*, environment::*, ids::*, limits::*, login::*, page::*, session::*, task::*, trust::*, worktree::*,
+};
 
 pub(crate) fn now_ms() -> u64 {
     std::time::UNIX_EPOCH.elapsed().map_or(0, millis)

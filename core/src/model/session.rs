@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use supermux_accounts::AccountId;
 
-use super::{Environment, InlineDefinition, OnLimit, TaskSummary};
+use super::{Environment, InlineDefinition, OnLimit, TaskSummary, WorktreeInfo};
 use crate::{
     context::{Context, ContextPolicy},
     driver::Capabilities,
@@ -66,6 +66,12 @@ pub struct NewSession {
     /// replies to supermux are left out. Deltas are then never merged.
     #[serde(skip_serializing_if = "is_false")]
     pub all_frames: bool,
+    /// It works in a Git worktree of its own, made from the repository around `cwd`.
+    #[serde(skip_serializing_if = "is_false")]
+    pub worktree: bool,
+    /// The branch, tag or commit that the worktree begins at, in place of HEAD.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
     /// Definitions by name, for this session alone. `agent` and their `subagents` can name them.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) definitions: BTreeMap<String, InlineDefinition>,
@@ -95,6 +101,8 @@ impl NewSession {
             allow_state_in_cwd: self.allow_state_in_cwd || base.allow_state_in_cwd,
             trust: self.trust || base.trust,
             all_frames: self.all_frames || base.all_frames,
+            worktree: self.worktree || base.worktree,
+            base: self.base.or(base.base),
             ..self
         }
     }
@@ -137,6 +145,12 @@ pub struct ForkOptions {
     /// Another working directory than the source's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cwd: Option<PathBuf>,
+    /// It works in a Git worktree of its own, which begins with the source's files as they are.
+    #[serde(skip_serializing_if = "is_false")]
+    pub worktree: bool,
+    /// The branch, tag or commit that the worktree begins at, in place of those files.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub base: Option<String>,
     /// The agent's variables. Without them it gets the caller's.
     pub environment: Option<Environment>,
 }
@@ -266,6 +280,9 @@ pub struct SessionSnapshot {
     /// The main checkout of the Git repository that it works in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub repository: Option<PathBuf>,
+    /// Its own Git worktree.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<Box<WorktreeInfo>>,
     /// Whether its agent was last launched with the repository's own settings.
     #[serde(default, skip_serializing_if = "is_false")]
     pub trusted: bool,

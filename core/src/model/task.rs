@@ -243,6 +243,12 @@ pub struct TaskSummary {
     /// What it has used so far, with its continuations, repairs and descendants.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub usage: Option<UsageTotals>,
+    /// Its session's worktree.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<super::TaskWorktree>,
+    /// What it has changed there, once it has ended.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diffstat: Option<super::Diffstat>,
     /// Why it is `waiting` for a continuation.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub parked: Option<ParkReason>,

@@ -36,8 +36,8 @@ pub(crate) use self::{
     keep_alive::Claim,
     launch::{ENVIRONMENT_PREFIX, Launcher, check_workdir},
     machine::{ChildSpec, DEADLINE_PASSED, State, commands, delivery_mark},
-    records::{Lineage, RequestRecord, SessionRecord, SignIn, TaskRecord},
-    refusals::{busy, no_task, not_found},
+    records::{Lineage, RequestRecord, SessionRecord, SessionWorktree, SignIn, TaskRecord, WantedWorktree},
+    refusals::{busy, discarded, exists, no_task, not_found},
     shared_context::SharedContext,
     system::{Life, Shared},
 };

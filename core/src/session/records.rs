@@ -18,11 +18,12 @@ use crate::{
     error::Error,
     event::{Answer, ParkReason, Request, RequestOutcome, SessionState, TaskState, UsageTotals},
     id::{SessionId, TaskId, TurnId},
-    model::{Budget, OnLimit, Pause, RetryPolicy, SessionSnapshot, TaskSummary},
+    model::{Budget, Diffstat, OnLimit, Pause, RetryPolicy, SessionSnapshot, TaskSummary, TaskWorktree},
     prompt::Prompt,
     settings::{Approve, Configuration, Permissions},
     store::Change,
     types::to_json,
+    worktree::{Snapshot, Worktree, WorktreeState},
 };
 
 /// A session's settings and visible state. [`SessionSnapshot`] explains the fields that the two share.
@@ -139,9 +140,25 @@ pub(crate) struct SessionRecord {
     /// The names of the sealed files with its instructions and with its team.
     pub(crate) instructions: Option<String>,
     pub(crate) team: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) worktree: Option<Box<SessionWorktree>>,
+    /// What its options say of a worktree, until that is planned.
+    #[serde(skip)]
+    pub(crate) wanted_worktree: Option<WantedWorktree>,
     /// Files that a new record names, to be saved before it is.
     #[serde(skip)]
     pub(crate) unsaved: Vec<Sealed>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SessionWorktree {
+    pub(crate) plan: Worktree,
+    pub(crate) state: WorktreeState,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct WantedWorktree {
+    pub(crate) base: Option<String>,
 }
 
 /// An account or an auth profile.
@@ -161,6 +178,7 @@ impl SessionRecord {
             state: self.state,
             cwd: self.cwd.clone(),
             repository: self.repository.clone(),
+            worktree: self.worktree.as_ref().map(|worktree| worktree.plan.info(&worktree.state).into()),
             trusted: self.trusted,
             left_out: self.left_out.clone(),
             definition: self.definition.clone(),
@@ -254,6 +272,20 @@ pub(crate) struct TaskRecord {
     pub(crate) max_parallel: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) output: Option<OutputCheck>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) files: Option<Box<TaskFiles>>,
+}
+
+/// The files around a task, in a session that has a worktree. A snapshot is missing if it could not be taken.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct TaskFiles {
+    pub(crate) worktree: TaskWorktree,
+    /// The worktree is ready for it, so its prompt may be sent.
+    pub(crate) is_prepared: bool,
+    pub(crate) before: Option<Snapshot>,
+    pub(crate) after: Option<Snapshot>,
+    pub(crate) diffstat: Option<Diffstat>,
 }
 
 /// What a task and its descendants have used.
@@ -322,6 +354,8 @@ impl TaskRecord {
             continuations: self.recovery.continuations,
             repairs: self.output.as_ref().map(|output| output.repairs),
             usage: Some(self.usage()).filter(UsageTotals::has_figures),
+            worktree: self.files.as_ref().map(|files| files.worktree.clone()),
+            diffstat: self.files.as_ref().and_then(|files| files.diffstat),
             parked: self.recovery.parked,
             parked_until: self.recovery.parked_until,
             denied: self.denied,

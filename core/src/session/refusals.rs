@@ -21,7 +21,7 @@ pub(super) fn driver_panicked() -> Error {
     Error::new(ErrorCode::AgentError, "the agent's driver panicked")
 }
 
-pub(super) fn exists(id: &SessionId) -> Error {
+pub(crate) fn exists(id: &SessionId) -> Error {
     Error::new(ErrorCode::SessionExists, format!("session {id} exists; send to it, forget it, or choose another id"))
 }
 
@@ -51,4 +51,8 @@ pub(super) fn store_outdated(id: &SessionId) -> Error {
          running: put the newer store back, or end the agent with `supermux close {id} --shutdown`"
     );
     Error::new(ErrorCode::StoreOutdated, message)
+}
+
+pub(crate) fn discarded(id: &SessionId) -> Error {
+    Error::new(ErrorCode::WorktreeFailed, format!("the worktree of session {id} was discarded"))
 }

@@ -28,6 +28,7 @@ use crate::{
     prompt::Prompt,
     store::Store,
     trust::Verdict,
+    worktree::{Abort, Preparation, Recorded},
 };
 
 pub(crate) type Pending<T> = BoxFuture<'static, Result<T>>;
@@ -169,6 +170,16 @@ pub(crate) trait Workspace {
     fn failed_servers(&self, session: &SessionId, names: Vec<String>) -> Pending<Vec<(String, String)>>;
     /// Those of the marks that a bridge has passed on to the agent.
     fn delivered(&self, session: &SessionId, marks: Vec<String>) -> Pending<Vec<String>>;
+
+    fn prepare_worktree(
+        &self,
+        record: &SessionRecord,
+        is_new: bool,
+        environment: &Environment,
+        abort: Abort,
+    ) -> Pending<Preparation>;
+    /// Takes a snapshot of the worktree, at the end of a task.
+    fn record_files(&self, machine: &Machine) -> Pending<Recorded>;
 
     /// Puts the session's environment into the vault, or with `None` takes it out.
     fn keep_environment(&self, session: &SessionId, environment: Option<Environment>) -> Pending<()>;

@@ -36,6 +36,7 @@ fn as_text(path: &Path) -> Result<&str> {
 #[derive(Default)]
 pub(crate) struct Contents {
     pub(crate) open_sessions: Vec<SessionId>,
+    pub(crate) worktrees: Vec<String>,
     /// The tables with rows that are not JSON, each with their number.
     pub(crate) unreadable: Vec<(&'static str, u64)>,
 }
@@ -56,5 +57,6 @@ pub(crate) fn examine(directory: &PrivateDir) -> Result<Contents> {
             db.query_row(&format!("SELECT count(*) FROM {table} WHERE NOT json_valid(json)"), [], |row| row.get(0))?;
         unreadable.extend((count > 0).then_some((table, count)));
     }
-    Ok(Contents { open_sessions: Reader(&db).open_sessions()?.into_iter().map(|(id, _)| id).collect(), unreadable })
+    let open_sessions = Reader(&db).open_sessions()?.into_iter().map(|(id, _)| id).collect();
+    Ok(Contents { open_sessions, worktrees: Reader(&db).worktrees()?, unreadable })
 }

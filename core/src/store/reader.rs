@@ -92,6 +92,20 @@ impl Reader<'_> {
         self.rows(sql, [], |row| Ok((row.get::<_, String>(0)?.parse()?, row.get(1)?)))
     }
 
+    /// The open sessions that work in that folder, or below it.
+    pub(crate) fn open_sessions_in<T: DeserializeOwned>(&self, folder: &str) -> Result<Vec<T>> {
+        let sql = "SELECT json FROM sessions WHERE open AND json_valid(json)
+                   AND substr(json ->> '$.cwd' || '/', 1, length(?1) + 1) = ?1 || '/'";
+        self.list(sql, [folder])
+    }
+
+    /// The path of every worktree that a session has.
+    pub(crate) fn worktrees(&self) -> Result<Vec<String>> {
+        let sql =
+            "SELECT json ->> '$.worktree.plan.path' AS path FROM sessions WHERE json_valid(json) AND path NOT NULL";
+        self.rows(sql, [], |row| Ok(row.get(0)?))
+    }
+
     /// The newest `seq` of each session that is listed.
     pub(crate) fn newest_seqs(&self) -> Result<Vec<(SessionId, u64)>> {
         let sql = format!("SELECT id, {NEWEST_SEQ} FROM sessions JOIN runtimes ON session = id WHERE listed");

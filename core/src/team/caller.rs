@@ -17,7 +17,10 @@ use crate::{
     event::{Action, Answer, Decision, Request, Scope},
     id::{RequestId, SessionId, TaskId},
     mcp::Call,
-    methods::{Backend, CancelTask, GetRequest, Method, Respond, child_record, next_response, read_team},
+    methods::{
+        Backend, CancelTask, GetRequest, Method, Relative, Respond, child_record, next_response, read_team,
+        with_worktree,
+    },
     model::{Delivery, Receipt, TaskSnapshot},
     prompt::Prompt,
     session::{ChildSpec, Lineage, SessionRecord, actor::report_of, commands::Authorize},
@@ -43,11 +46,18 @@ impl Caller {
             if is_the_models_choice && !chosen.starts_with(own) {
                 self.ask_for_directory(key, &prompt, chosen).await?;
             }
+            let (relative, environment) =
+                (Relative::Parent(parent.worktree.clone()), self.backend.engine.environment_of(&parent.session_id));
+            let child = with_worktree(&self.backend, Ok(child), relative, environment.as_ref()).await?;
             child_spec(child.session_id.clone(), Some(child), prompt, Delivery::Queue)
         };
         let receipt = self.delegate(spec).await?;
-        let state = self.backend.engine.task(&receipt.task_id).await?.summary.state;
-        Ok(json!({"taskId": receipt.task_id, "sessionId": receipt.session_id, "state": state}))
+        let task = self.backend.engine.task(&receipt.task_id).await?.summary;
+        let mut reply = json!({"taskId": receipt.task_id, "sessionId": receipt.session_id, "state": task.state});
+        if let Some(worktree) = task.worktree {
+            reply["worktree"] = json!(worktree);
+        }
+        Ok(reply)
     }
 
     pub(super) async fn send(self, session: SessionId, prompt: String, delivery: Delivery) -> Result<Value> {

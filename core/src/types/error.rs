@@ -160,6 +160,16 @@ pub enum ErrorCode {
     OutputInvalid,
     /// The task and its descendants passed a cap on tokens or cost, and were stopped.
     BudgetExceeded,
+    /// A worktree cannot be made, read or changed. The message has what Git said.
+    WorktreeFailed,
+    /// The repository's setup command failed in a new worktree. The message ends with its output.
+    SetupFailed,
+    /// A session's work conflicts with its target branch, or with uncommitted work there. Nothing has landed.
+    MergeConflict,
+    /// A merge's check failed. Nothing has landed.
+    CheckFailed,
+    /// The worktree holds work that exists nowhere else, so it is not removed.
+    UnmergedWork,
     /// The agent's service refused for a rate or usage limit.
     RateLimited,
     /// The agent wrote a line longer than the frame limit.

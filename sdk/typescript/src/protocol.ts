@@ -164,6 +164,11 @@ export type Takes = "no" | "at-launch" | "live";
  * - `turn_incomplete`: The turn was cut off, refused, blocked by a hook or ended by a policy's denial. The task's `stop_reason` says which, and its text is what there is of the answer.
  * - `output_invalid`: The answer does not fit the task's output schema, even after the repair turns. The task's text is that answer.
  * - `budget_exceeded`: The task and its descendants passed a cap on tokens or cost, and were stopped.
+ * - `worktree_failed`: A worktree cannot be made, read or changed. The message has what Git said.
+ * - `setup_failed`: The repository's setup command failed in a new worktree. The message ends with its output.
+ * - `merge_conflict`: A session's work conflicts with its target branch, or with uncommitted work there. Nothing has landed.
+ * - `check_failed`: A merge's check failed. Nothing has landed.
+ * - `unmerged_work`: The worktree holds work that exists nowhere else, so it is not removed.
  * - `rate_limited`: The agent's service refused for a rate or usage limit.
  * - `frame_too_large`: The agent wrote a line longer than the frame limit.
  * - `activity_overflow`: The agent started more work of its own than the limit allows.
@@ -250,6 +255,11 @@ export type ErrorCode =
   | "turn_incomplete"
   | "output_invalid"
   | "budget_exceeded"
+  | "worktree_failed"
+  | "setup_failed"
+  | "merge_conflict"
+  | "check_failed"
+  | "unmerged_work"
   | "rate_limited"
   | "frame_too_large"
   | "activity_overflow"
@@ -409,6 +419,7 @@ export type Body =
   | SessionCreatedBody
   | SessionResumedBody
   | SessionStateChangedBody
+  | WorktreeUpdatedBody
   | SessionFailedBody
   | SessionForgottenBody
   | MessageAcceptedBody
@@ -507,6 +518,16 @@ export type RequestId = string;
  * - `expired`: Its agent is gone, or its deadline passed.
  */
 export type RequestOutcome = "answered" | "cancelled" | "expired";
+/**
+ * What has happened to a worktree.
+ *
+ * - `created`: It was made.
+ * - `rewound`: Its files were put back.
+ * - `rebased`: A merge has committed its work, or put it on the newest commit of its target.
+ * - `merged`: Its work has landed.
+ * - `discarded`: It was removed with its branch.
+ */
+export type WorktreeAction = "created" | "rewound" | "rebased" | "merged" | "discarded";
 /**
  * Why a session leaves its account.
  *
@@ -610,6 +631,7 @@ export type Event =
   | SessionCreatedEvent
   | SessionResumedEvent
   | SessionStateChangedEvent
+  | WorktreeUpdatedEvent
   | SessionFailedEvent
   | SessionForgottenEvent
   | MessageAcceptedEvent
@@ -766,7 +788,7 @@ export interface Methods {
     };
     result: null;
   };
-  /** Deletes a closed session. */
+  /** Deletes a closed session. Its worktree goes too, unless that holds work which exists nowhere else. */
   "sessions.forget": {
     params: {
       sessionId: SessionId;
@@ -1021,6 +1043,42 @@ export interface Methods {
     };
     result: null;
   };
+  /** What a session, or one of its tasks, has changed in its worktree. */
+  "worktrees.diff": {
+    params: {
+      sessionId: SessionId;
+      options?: DiffOptions;
+    };
+    result: Diff;
+  };
+  /** Lands a session's work, committed or not, on the branch that it began from. */
+  "worktrees.merge": {
+    params: {
+      sessionId: SessionId;
+      key?: string;
+      options?: MergeOptions;
+    };
+    result: MergeResult;
+  };
+  /** Puts a worktree's files back. The present is recorded first, and ignored files stay as they are. */
+  "worktrees.rewind": {
+    params: {
+      sessionId: SessionId;
+      key?: string;
+      /** To the end of this task. Without one, the newest rewind is undone. */
+      taskId?: TaskId;
+    };
+    result: WorktreeInfo;
+  };
+  /** Shuts a session down, and removes its worktree and its branch. The session stays, with its tasks and events. */
+  "worktrees.discard": {
+    params: {
+      sessionId: SessionId;
+      /** Also if it holds work that exists nowhere else. */
+      force?: boolean;
+    };
+    result: null;
+  };
   /** The agents and definitions that sessions can be created for. */
   "agents.list": {
     params: {
@@ -1241,6 +1299,8 @@ export interface NewSession {
   approve?: Approve;
   /** The name of one of the core's auth profiles. */
   authProfile?: string;
+  /** The branch, tag or commit that the worktree begins at, in place of HEAD. */
+  base?: string;
   /** Replaces the agent's executable with a program and leading arguments. */
   command?: string[];
   /** The model and how it runs. */
@@ -1271,6 +1331,8 @@ export interface NewSession {
   retry?: number;
   /** Trusts the repository around `cwd` for this session and its descendants: its hooks, servers and allow rules apply, and its definitions may name programs. */
   trust?: boolean;
+  /** It works in a Git worktree of its own, made from the repository around `cwd`. */
+  worktree?: boolean;
 }
 /** The model and how it runs. `None` is the agent's own default. */
 export interface Configuration {
@@ -1465,6 +1527,8 @@ export interface SessionSnapshot {
   updatingContext?: boolean;
   /** What its own agent has used. Its children's sessions have theirs. */
   usage?: UsageTotals;
+  /** Its own Git worktree. */
+  worktree?: WorktreeInfo;
 }
 /** What an agent can do. Anything else is `unsupported_operation`, before any side effect. */
 export interface Capabilities {
@@ -1550,6 +1614,8 @@ export interface TaskSummary {
   deadlineAt?: number;
   /** How many of its tool calls were denied. */
   denied: number;
+  /** What it has changed there, once it has ended. */
+  diffstat?: Diffstat;
   /** When it left the queue. */
   dispatchedAt?: number;
   /** Why it ended, unless it completed. */
@@ -1586,6 +1652,17 @@ export interface TaskSummary {
   updatedAt: number;
   /** What it has used so far, with its continuations, repairs and descendants. */
   usage?: UsageTotals;
+  /** Its session's worktree. */
+  worktree?: TaskWorktree;
+}
+/** How much has changed. */
+export interface Diffstat {
+  /** Lines that were removed. */
+  deletions: number;
+  /** Files that were added, changed, renamed or deleted. */
+  files: number;
+  /** Lines that were added. */
+  insertions: number;
 }
 /** A sum of `Usage` events. A figure that no agent reported is absent. */
 export interface UsageTotals {
@@ -1601,6 +1678,28 @@ export interface UsageTotals {
   partial?: boolean;
   /** The part of the output that was reasoning. */
   reasoningTokens?: number;
+}
+/** Where a task works, in a session that has a worktree. */
+export interface TaskWorktree {
+  /** Its branch. */
+  branch: string;
+  /** The worktree's top folder. */
+  path: string;
+}
+/** The Git worktree that a session has to itself. */
+export interface WorktreeInfo {
+  /** The commit that it began at. */
+  base: string;
+  /** Its branch, `supermux/` and the session's id. */
+  branch: string;
+  /** Of all that is not merged, as of the newest task, merge or rewind. */
+  diffstat?: Diffstat;
+  /** Its top folder. */
+  path: string;
+  /** It was discarded. */
+  removed?: boolean;
+  /** The branch that a merge lands on. There is none if it began at a detached HEAD. */
+  target?: string;
 }
 /** Plain text. */
 export interface TextBlock {
@@ -1662,6 +1761,8 @@ export interface Receipt {
 export interface ForkOptions {
   /** The last turn to keep: a task's id, or a turn's id from the history. Without one, all are kept. */
   at?: string;
+  /** The branch, tag or commit that the worktree begins at, in place of those files. */
+  base?: string;
   /** Replaces the source's own skills, plugins and MCP servers. */
   context?: Context;
   /** Another working directory than the source's. */
@@ -1670,6 +1771,8 @@ export interface ForkOptions {
   environment?: Environment;
   /** Its id. Without one, an id is made up. */
   id?: SessionId;
+  /** It works in a Git worktree of its own, which begins with the source's files as they are. */
+  worktree?: boolean;
 }
 /** What changes as a session is opened again. */
 export interface ResumeOptions {
@@ -2200,6 +2303,12 @@ export interface SessionStateChangedBody {
   /** The new state. */
   state: SessionState;
 }
+/** The session's worktree was made, changed by the host, or removed. */
+export interface WorktreeUpdatedBody {
+  /** Which of those. */
+  action: WorktreeAction;
+  kind: "worktree.updated";
+}
 /** The session's agent could not start or go on. */
 export interface SessionFailedBody {
   /** Why. */
@@ -2434,6 +2543,8 @@ export interface TaskSnapshot {
   deadlineAt?: number;
   /** How many of its tool calls were denied. */
   denied: number;
+  /** What it has changed there, once it has ended. */
+  diffstat?: Diffstat;
   /** When it left the queue. */
   dispatchedAt?: number;
   /** Why it ended, unless it completed. */
@@ -2484,6 +2595,8 @@ export interface TaskSnapshot {
   updatedAt: number;
   /** What it has used so far, with its continuations, repairs and descendants. */
   usage?: UsageTotals;
+  /** Its session's worktree. */
+  worktree?: TaskWorktree;
 }
 /** Something that an agent waits for the host to answer. */
 export interface Request {
@@ -3271,6 +3384,22 @@ export interface SessionStateChangedEvent {
   ts: number;
   turnId?: TurnId;
 }
+/** The session's worktree was made, changed by the host, or removed. */
+export interface WorktreeUpdatedEvent {
+  /** Which of those. */
+  action: WorktreeAction;
+  agent: string;
+  cursor?: number;
+  kind: "worktree.updated";
+  native?: Native;
+  replay?: boolean;
+  seq: number;
+  sessionId: SessionId;
+  subagentId?: string;
+  taskId?: TaskId;
+  ts: number;
+  turnId?: TurnId;
+}
 /** The session's agent could not start or go on. */
 export interface SessionFailedEvent {
   agent: string;
@@ -3663,6 +3792,57 @@ export interface SubagentMessage {
   /** Whether it went to the subagent itself, or to its parent to be passed on. */
   via: Messaging;
 }
+/** Which changes to show. */
+export interface DiffOptions {
+  /** Only the counts, and no patch. */
+  stat?: boolean;
+  /** Only what this task has changed. Without one, it is all that is not merged. */
+  taskId?: TaskId;
+}
+/** What a session or a task has changed: commits, uncommitted edits and new files. */
+export interface Diff {
+  /** The totals. */
+  diffstat: Diffstat;
+  /** Each file. */
+  files: ChangedFile[];
+  /** The patch is in base64, because some file in it is text but not UTF-8. */
+  isBase64?: boolean;
+  /** A patch that `git apply` takes, unless only the counts were asked for. */
+  patch?: string;
+}
+/** One file of a `Diff`. */
+export interface ChangedFile {
+  /** It is not text, so it has no lines. */
+  binary?: boolean;
+  /** Lines that were removed. */
+  deletions: number;
+  /** Lines that were added. */
+  insertions: number;
+  /** From the top of the worktree. */
+  path: string;
+  /** Its earlier path. */
+  renamedFrom?: string;
+}
+/** How to merge. */
+export interface MergeOptions {
+  /** A program and its arguments. It runs in the worktree after the rebase, and nothing lands unless it exits with 0. */
+  check?: string[];
+  /** The variables of Git and of the check. Without them they get the caller's. */
+  environment?: Environment;
+  /** For the commit of what is uncommitted. Without one, it is the first line of the prompt that began that work. */
+  message?: string;
+}
+/** What a merge has landed. */
+export interface MergeResult {
+  /** That branch's commit afterwards. */
+  commit: string;
+  /** How many commits the branch has gained. With 0 there was nothing to merge. */
+  commits: number;
+  /** What they change. */
+  diffstat: Diffstat;
+  /** The branch that it landed on. */
+  target: string;
+}
 /** An agent or a definition that sessions can be created for. */
 export interface AgentSummary {
   /** What it can do, as far as that is known before it runs. */
@@ -3946,6 +4126,7 @@ export const EVENT_KINDS = [
   "session.created",
   "session.resumed",
   "session.stateChanged",
+  "worktree.updated",
   "session.failed",
   "session.forgotten",
   "message.accepted",
@@ -3992,6 +4173,8 @@ export const KEYED: Partial<Record<keyof Methods, readonly string[]>> = {
   "tasks.send": ["options", "key"],
   "tasks.retry": ["key"],
   "subagents.message": ["key"],
+  "worktrees.merge": ["key"],
+  "worktrees.rewind": ["key"],
   "accounts.add": ["key"],
 };
 /** The error with which the repeat of a call says that the first attempt has worked. */

@@ -97,6 +97,31 @@ export class Session {
     return new Session(this.client, sessionId, this.#own);
   }
 
+  /** What it has changed in its worktree and not yet merged, or what one task has changed. */
+  diff(options: wire.DiffOptions = {}): Promise<wire.Diff> {
+    return this.transport.call("worktrees.diff", { sessionId: this.id, options });
+  }
+
+  /** Lands its work, committed or not, on the branch that it began from. */
+  merge(given: Omit<wire.MergeOptions, "environment"> = {}): Promise<wire.MergeResult> {
+    const options = { ...given, environment: this.environment() };
+    return this.transport.call("worktrees.merge", { sessionId: this.id, options });
+  }
+
+  /** Puts its files back as they were when that task ended. */
+  rewind(taskId: string): Promise<wire.WorktreeInfo> {
+    return this.transport.call("worktrees.rewind", { sessionId: this.id, taskId });
+  }
+
+  undoRewind(): Promise<wire.WorktreeInfo> {
+    return this.transport.call("worktrees.rewind", { sessionId: this.id });
+  }
+
+  /** Shuts it down, and removes its worktree and branch. Unmerged work needs `force`. */
+  async discard({ force = false }: { force?: boolean } = {}): Promise<void> {
+    await this.transport.call("worktrees.discard", { sessionId: this.id, force });
+  }
+
   /** Opens it again on the same conversation. */
   async resume(given: Omit<wire.ResumeOptions, "environment"> = {}): Promise<void> {
     const options = { ...given, environment: this.environment() };

@@ -45,6 +45,7 @@ fn readers_machine() -> Sandbox {
         sandbox.alias(other, "false");
     }
     sandbox.write(sandbox.home().join(".claude.json"), r#"{"oauthAccount": {"emailAddress": "reader@example.com"}}"#);
+    sandbox.write(sandbox.home().join(".gitconfig"), "[user]\nname = Reader\nemail = reader@example.com\n");
     sandbox.write("key.txt", "made-up");
     sandbox.write("skills/orders/SKILL.md", "---\nname: orders\ndescription: Finds orders.\n---\n");
     sandbox.write("review/.claude-plugin/plugin.json", r#"{"name": "review"}"#);

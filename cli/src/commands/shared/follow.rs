@@ -303,6 +303,10 @@ fn print_result(output: &mut Output, task: &TaskSnapshot, text_was_shown: bool) 
         output.text(&task.text)?;
     }
     output.end_line()?;
+    if let Some(diffstat) = task.summary.diffstat {
+        let advice = format!("; `supermux diff {}` shows the session's work", task.summary.session_id);
+        output.note(style::QUIET, &format!("{diffstat}{}", if diffstat.files > 0 { &advice } else { "" }))?;
+    }
     if *denied > 0 {
         output.note(style::NOTICE, &format!("tool calls denied: {denied}"))?;
     }

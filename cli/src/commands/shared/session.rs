@@ -24,6 +24,8 @@ pub(crate) struct SessionOptions {
     /// Where the agent works [default: here]
     #[arg(long, value_name = "DIR")]
     pub(crate) cwd: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) worktree: WorktreeOptions,
     /// Allow a working directory that contains the state directory
     #[arg(long)]
     pub(crate) allow_state_in_cwd: bool,
@@ -52,6 +54,16 @@ pub(crate) struct SessionOptions {
 }
 
 #[derive(Args)]
+pub(crate) struct WorktreeOptions {
+    /// Work in a Git worktree of its own, on the branch supermux/ID
+    #[arg(long)]
+    pub(crate) worktree: bool,
+    /// The branch, tag or commit that the worktree begins at
+    #[arg(long, value_name = "REF")]
+    pub(crate) base: Option<String>,
+}
+
+#[derive(Args)]
 pub(crate) struct ModelOptions {
     /// The model, as the agent names it
     #[arg(long)]
@@ -76,6 +88,7 @@ impl SessionDraft {
         session.id = options.id.as_deref().map(str::parse).transpose()?;
         session.command = options.command.as_deref().map(|line| command_words("--command", line)).transpose()?;
         session.allow_state_in_cwd = options.allow_state_in_cwd;
+        (session.worktree, session.base) = (options.worktree.worktree, options.worktree.base);
         session.configuration.model = options.model.model;
         session.configuration.reasoning_effort = options.model.effort;
         session.configuration.service_tier = options.model.tier;

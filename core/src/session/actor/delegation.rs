@@ -246,6 +246,9 @@ pub(crate) fn report_of(task: &TaskSnapshot) -> Value {
     if let Some(error) = &summary.error {
         report["error"] = json!(error);
     }
+    if let Some(worktree) = &summary.worktree {
+        (report["worktree"], report["diffstat"]) = (json!(worktree), json!(summary.diffstat));
+    }
     if shown.len() < text.len() {
         report["truncated"] = true.into();
     }

@@ -14,6 +14,7 @@ mod logging;
 mod slots;
 pub(crate) mod supervisor;
 mod unattended;
+mod worktree;
 
 use std::{
     sync::{Arc, Weak},
@@ -67,6 +68,7 @@ struct Actor {
     next_environment: Option<Environment>,
     http: FuturesUnordered<HttpExchange>,
     delegation: Delegation,
+    preparing: Option<worktree::Preparing>,
     log: SessionLog,
     /// The revision of the user's trust list that the running agent was last held against.
     trust_revision: Option<u64>,
@@ -106,6 +108,7 @@ impl Actor {
             next_environment: None,
             http: FuturesUnordered::new(),
             delegation: Delegation::new(peers),
+            preparing: None,
             log: SessionLog::default(),
             trust_revision: None,
             callers: Callers::default(),
@@ -143,12 +146,12 @@ impl Actor {
         }
         loop {
             self.proceed().await?;
-            let holds_something = self.link.is_some() || self.environment.is_some();
+            let holds_something = self.link.is_some() || self.environment.is_some() || self.preparing.is_some();
             if !holds_something && !self.machine.has_timers() && self.delegation.is_idle() {
                 return self.retire().await;
             }
             self.ration_idle_children();
-            claim.set(!self.machine.is_resting() || !self.delegation.is_idle());
+            claim.set(!self.machine.is_resting() || !self.delegation.is_idle() || self.preparing.is_some());
             if let Some((mail, replier)) = self.next_input(mailbox).await? {
                 let mail = self.hold_caller(mail, replier);
                 if self.handle(mail).await?.is_break() {
@@ -179,6 +182,7 @@ impl Actor {
             Some(mail) = mailbox.recv(), if !closing => return Ok(Some(mail)),
             () = self.shared.released(), if is_held && !closing => {}
             Some(report) = self.delegation.next_report() => self.machine.delegation_reported(report, self.now()),
+            (job, outcome) = worktree::prepared(&mut self.preparing) => self.machine.worktree_prepared(job, outcome, self.now()),
             Some((launch, tag, response)) = self.http.next() => {
                 self.machine.http_response(launch, &tag, response.as_ref().map_err(String::as_str), self.now());
             }
@@ -258,6 +262,7 @@ impl Actor {
                 let verdict = system.judge_output(schema, machine.whole_answer(&task, committed)).await?;
                 machine.output_judged(&task, verdict);
             }
+            Need::Snapshot => machine.files_recorded(system.record_files(machine).await),
             Need::Stagger => machine.wake_after(self.shared.pacing.wake_delay(system.now().instant)),
             Need::Deliveries => machine.deliveries_checked(&system.delivered(id, machine.undelivered_marks()).await?),
         }
@@ -283,6 +288,7 @@ impl Actor {
             (self.acked, self.unacked_bytes) = (seq, 0);
         }
         self.run_delegation_jobs();
+        self.follow_worktree();
         self.report_occupancy();
         for (launch, request) in http {
             let tag = request.tag.clone();

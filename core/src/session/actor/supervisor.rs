@@ -175,7 +175,7 @@ impl Supervisor {
         let needs_agent = match kind {
             _ if *cleanup_only => false,
             Kind::ShutDown | Kind::Dismiss => false,
-            Kind::Attach | Kind::Cancel | Kind::SetMetadata => record.state.is_open(),
+            Kind::Attach | Kind::Cancel | Kind::Bookkeeping => record.state.is_open(),
             _ => true,
         };
         let binding = match system.bind(record) {

@@ -33,6 +33,7 @@ use crate::{
     },
     store::blocking,
     trust::Verdict,
+    worktree::CHECKOUT_VARIABLES,
 };
 
 /// Codex waits 10 s for the token that it has asked for.
@@ -61,7 +62,9 @@ pub(super) fn prepare(
         setup.trusted = trust.trusted;
         let (account, variables) = credentials::for_launch(&launcher, &record, &mut environment)?;
         let login = login.into_iter().map(|(name, value)| (name, value.map_or(EnvValue::Unset, EnvValue::Text)));
-        let variables = login.chain(variables).collect();
+        // They would lead the agent's Git out of its worktree, and into the caller's checkout.
+        let untied = record.worktree.iter().flat_map(|_| CHECKOUT_VARIABLES).map(|name| (name.into(), EnvValue::Unset));
+        let variables = login.chain(variables).chain(untied).collect();
         let (context, dropped) = resolve_context(&launcher, &record, &binding, &environment)?;
         let mut launch = Launch {
             setup: &setup,

@@ -21,11 +21,13 @@ use crate::{
         machine::{AccountDecision, AccountQuery, Checkpoint, Machine, Now, Prepared},
         reach::{Closed, Reach},
         records::SessionRecord,
+        refusals::discarded,
         system::{Pending, System, Workspace},
     },
     state_dir::{SESSIONS, directory_name},
     store::blocking,
     trust::Verdict,
+    worktree::{Abort, Preparation, Recorded, operation},
 };
 
 fn run<T: Send + 'static>(
@@ -131,6 +133,28 @@ impl Workspace for Arc<Launcher> {
         run(self, session, |launcher, id| {
             let folder = launcher.state.session_files(id)?.path().join(context::DELIVERIES);
             Ok(marks.into_iter().filter(|mark| folder.join(mark).exists()).collect())
+        })
+    }
+
+    fn prepare_worktree(
+        &self,
+        record: &SessionRecord,
+        is_new: bool,
+        environment: &Environment,
+        abort: Abort,
+    ) -> Pending<Preparation> {
+        let (worktree, environment) = (record.worktree.clone(), environment.clone());
+        run(self, &record.session_id, move |launcher, id| {
+            let pending = operation::Pending::of(&launcher.state, id)?;
+            worktree.ok_or_else(|| discarded(id))?.plan.prepare(is_new, &pending, &environment, &abort)
+        })
+    }
+
+    fn record_files(&self, machine: &Machine) -> Pending<Recorded> {
+        let wanted = machine.files_to_record();
+        run(self, &machine.record().session_id, move |_, id| {
+            let (worktree, before) = wanted.ok_or_else(|| discarded(id))?;
+            worktree.record_task(before.as_ref())
         })
     }
 

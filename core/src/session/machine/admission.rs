@@ -19,6 +19,7 @@ const TITLE_CHARS: usize = 120;
 
 impl Machine {
     pub(super) fn send(&mut self, prompt: Prompt, options: &SendOptions) -> Result<Receipt> {
+        self.require_worktree()?;
         if !options.resume {
             self.require_open()?;
         }
@@ -116,6 +117,7 @@ impl Machine {
             budget: options.budget(),
             max_parallel: options.max_parallel.or(options.lineage.as_ref().and_then(|lineage| lineage.max_parallel)),
             output: options.output_schema.clone().map(|schema| OutputCheck { schema, repairs: 0, fits: false }),
+            files: self.files_of_new_task(),
         };
         self.next.changes.push(Change::Prompt { task: id.clone(), json: to_json(&prompt) });
         self.tasks.insert(task, prompt);

@@ -10,6 +10,7 @@ use super::{ChildSpec, Machine};
 pub(crate) use super::{
     context::ChangeContext,
     host_calls::{Authorize, HostCall},
+    worktree::WorktreeChanged,
 };
 use crate::{
     context::{Context, ContextUpdate, McpServer},
@@ -17,7 +18,7 @@ use crate::{
     error::Result,
     event::{Answer, ChangedItem, SubagentDelivery},
     id::{RequestId, SessionId, TaskId, TurnId},
-    model::{Queued, Receipt, SendOptions},
+    model::{MergeResult, Queued, Receipt, SendOptions},
     prompt::Prompt,
     session::records::TaskRecord,
     settings::{Applied, ConfigurationPatch, Permissions},
@@ -69,7 +70,8 @@ pub(crate) enum Kind {
     Cancel,
     Dismiss,
     ShutDown,
-    SetMetadata,
+    /// It only changes what is stored of the session.
+    Bookkeeping,
     /// It is about that subagent, which may be too old to be loaded.
     Subagent(String),
     /// It is about that task, which may have ended and so not be loaded.
@@ -164,7 +166,9 @@ pub(crate) struct Respond(pub(crate) RequestId, pub(crate) Answer);
 command!(Respond => bool, Kind::Other, |Respond(request, answer), machine| machine.respond(&request, answer));
 
 pub(crate) struct SetMetadata(pub(crate) Value);
-command!(SetMetadata => (), Kind::SetMetadata, |SetMetadata(metadata), machine| machine.record.metadata = metadata);
+command!(SetMetadata => (), Kind::Bookkeeping, |SetMetadata(metadata), machine| machine.record.metadata = metadata);
+
+command!(WorktreeChanged => Option<MergeResult>, Kind::Bookkeeping, |it, machine| machine.worktree_changed(it));
 
 command!(ChangeContext => Ticket<ContextUpdate>, Kind::Other, |change, machine| machine.change_context(change)?);
 

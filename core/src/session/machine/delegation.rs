@@ -174,7 +174,11 @@ impl Machine {
             task.responses += u32::from(end.state == TaskState::Completed);
             ordinal = task.responses;
         });
-        if self.state.children.is_empty() && !self.is_held_by_subagents(&end) && !awaits_verdict {
+        if self.state.children.is_empty()
+            && !self.is_held_by_subagents(&end)
+            && !awaits_verdict
+            && !self.awaits_snapshot(&task)
+        {
             self.state.subagents.task_ended();
             return self.finish_task(&task, end, bookmark);
         }
@@ -187,6 +191,7 @@ impl Machine {
     }
 
     pub(super) fn finish_waiting_task(&mut self) {
+        self.needs_snapshot = false;
         let Some(Waiting { task, end, steers, .. }) = self.state.work.waiting() else { return };
         if self.is_held_by_subagents(end) {
             // Not every agent can stop one subagent, or be kept from taking up its result.
@@ -202,12 +207,21 @@ impl Machine {
         {
             return;
         }
+        let awaits_snapshot = self.awaits_snapshot(task);
         if self.tasks.get(task).is_some_and(|task| task.close) {
             self.end_keeper();
         }
         if self.is_closing() {
             return;
         }
+        if awaits_snapshot {
+            self.needs_snapshot = true;
+        } else {
+            self.end_waiting_task();
+        }
+    }
+
+    pub(super) fn end_waiting_task(&mut self) {
         let Some(Waiting { task, end, bookmark, .. }) = self.state.work.take_waiting() else { return };
         self.state.subagents.task_ended();
         self.hold_queue_after(&task, &end);

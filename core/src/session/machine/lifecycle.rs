@@ -271,6 +271,7 @@ impl Machine {
     pub(super) fn resume(&mut self, resume: Resume) -> Result<()> {
         let Resume { configuration, permissions, account, context, place } = resume;
         let place = place.filter(|place| place.cwd != self.record.cwd);
+        self.check_place(place.as_ref())?;
         place.iter().try_for_each(|_| self.check_move())?;
         let configuration = configuration.map(|patch| self.patched_configuration(&patch)).transpose()?;
         if let Some(permissions) = &permissions {

@@ -36,6 +36,7 @@ mod timers;
 mod transaction;
 mod trust;
 mod turn;
+mod worktree;
 
 pub(crate) use self::{
     account::{AccountDecision, AccountFault, AccountQuery, Failover},
@@ -45,6 +46,7 @@ pub(crate) use self::{
     state::{Child, ChildSpec, DelegationJob, State},
     timers::{DEADLINE_PASSED, Now},
     transaction::Transaction,
+    worktree::WorktreeJob,
 };
 use self::{
     recovery::Wake,
@@ -97,6 +99,8 @@ pub(crate) struct Machine {
     timers: Timers,
     wake: Wake,
     slot: Slot,
+    /// All that the waiting task still waits for is a snapshot of its worktree.
+    needs_snapshot: bool,
     pub(super) mask: Mask,
 
     log: EventLog,
@@ -147,6 +151,8 @@ pub(crate) enum Need {
     Slot,
     /// Take the `output_to_judge`, and answer with `output_judged`.
     Verdict,
+    /// Take the `files_to_record`, and answer with `files_recorded`.
+    Snapshot,
 }
 
 impl Machine {
@@ -186,6 +192,7 @@ impl Machine {
             timers,
             wake,
             slot,
+            needs_snapshot: false,
             mask,
             log,
             next,
@@ -232,6 +239,8 @@ impl Machine {
             Some(Need::Deliveries)
         } else if self.output_to_judge().is_some() {
             Some(Need::Verdict)
+        } else if self.needs_snapshot {
+            Some(Need::Snapshot)
         } else if self.wake == Wake::Due {
             Some(Need::Stagger)
         } else if !self.is_open() || !self.host.has_environment || journal.is_retiring() {
@@ -243,7 +252,7 @@ impl Machine {
         } else if !journal.has_keeper() {
             (self.may_launch() || (!queue.is_empty() && !self.waits_for_slot())).then_some(Need::Keeper)
         } else {
-            (self.may_launch() && process.is_down()).then_some(Need::Launch)
+            (self.may_launch() && process.is_down() && !self.lacks_worktree()).then_some(Need::Launch)
         }
     }
 

@@ -196,6 +196,8 @@ impl Machine {
         if !task.recovery.unsent && !self.can_be_replaced() && !self.state.process.is_ready() {
             return Err(Error::unsupported("take up its conversation again"));
         }
+        self.require_worktree()?;
+        self.reset_files(&mut task);
         (task.spent.unpriced, task.spent.stopped) = (false, false);
         over_budget(&task).map_or(Ok(()), Err)?;
         task.output.iter_mut().for_each(|check| (check.repairs, check.fits) = (0, false));

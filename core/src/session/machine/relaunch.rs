@@ -92,6 +92,7 @@ impl Machine {
 
     pub(super) fn move_to(&mut self, Place { cwd, repository }: Place) {
         (self.record.cwd, self.record.repository) = (cwd, repository);
+        self.record.worktree.take_if(|worktree| worktree.state.removed);
         self.settings_changed();
         self.mark_stale();
     }

@@ -71,6 +71,9 @@ impl Machine {
         if self.host.held || self.is_changing_settings() || self.needs_staging() || self.runs_on_old_account() {
             return;
         }
+        if self.awaits_preparation() {
+            return;
+        }
         if self.state.last_turn.assumed_saved && !self.record.conversation.saved {
             let lost =
                 Error::new(ErrorCode::ConversationLost, "the agent kept nothing of the conversation to go on with");
@@ -79,6 +82,7 @@ impl Machine {
         let mut prompt = unsent.and_then(|turn| turn.continuation.as_ref()).unwrap_or(prompt).clone();
         let schema = self.current_task().and_then(|task| Some(task.output.as_ref()?.schema.clone()));
         let is_capped = self.current_task().is_some_and(|task| !task.budget.is_unlimited());
+        prompt = self.with_worktree_note(prompt);
         if let Some(schema) = &schema {
             prompt = prompt.with_paragraph(&output::request(schema));
         }
@@ -261,6 +265,9 @@ impl Machine {
 
         let turn = self.state.work.take_turn()?;
         if !turn.is_unsent() {
+            if end.state != TaskState::Failed {
+                self.forget_sent_note();
+            }
             self.state.process.update(|agent| agent.watches_servers = false);
             self.state.last_turn.ended_at = Some(self.now);
             self.state.last_turn.task.clone_from(&turn.task);

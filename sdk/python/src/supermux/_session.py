@@ -11,15 +11,20 @@ from .protocol import (
     Applied,
     CloseMode,
     ConfigurationPatch,
+    Diff,
+    DiffKeywords,
     Environment,
     Event,
     ForkKeywords,
     Interruption,
+    MergeKeywords,
+    MergeResult,
     Prompt,
     Queued,
     ResumeKeywords,
     SendKeywords,
     SessionSnapshot,
+    WorktreeInfo,
 )
 
 T = TypeVar("T")
@@ -123,6 +128,26 @@ class Session:
         """Opens it again on the same conversation."""
         await self._call("sessions.resume", options={**camel_case(options), "environment": self._environment()})
         self._serve_tools()
+
+    async def diff(self, **options: Unpack[DiffKeywords]) -> Diff:
+        """What it has changed in its worktree and not yet merged, or what one task has changed."""
+        return cast(Diff, await self._call("worktrees.diff", options=camel_case(options)))
+
+    async def merge(self, **options: Unpack[MergeKeywords]) -> MergeResult:
+        """Lands its work, committed or not, on the branch that it began from."""
+        given = {**camel_case(options), "environment": self._environment()}
+        return cast(MergeResult, await self._call("worktrees.merge", options=given))
+
+    async def rewind(self, task_id: str) -> WorktreeInfo:
+        """Puts its files back as they were when that task ended."""
+        return cast(WorktreeInfo, await self._call("worktrees.rewind", taskId=task_id))
+
+    async def undo_rewind(self) -> WorktreeInfo:
+        return cast(WorktreeInfo, await self._call("worktrees.rewind"))
+
+    async def discard(self, *, force: bool = False) -> None:
+        """Shuts it down, and removes its worktree and branch. Unmerged work needs `force`."""
+        await self._call("worktrees.discard", force=force)
 
     async def close(self, mode: CloseMode) -> None:
         """`shutdown` cancels its work and ends its agent. `detach` leaves both running."""

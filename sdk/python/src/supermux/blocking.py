@@ -83,6 +83,11 @@ class Session(Blocking[_session.Session]):
     set_metadata = waits(_session.Session.set_metadata)
     fork = _gives_session(_session.Session.fork)
     resume = waits(_session.Session.resume)
+    diff = waits(_session.Session.diff)
+    merge = waits(_session.Session.merge)
+    rewind = waits(_session.Session.rewind)
+    undo_rewind = waits(_session.Session.undo_rewind)
+    discard = waits(_session.Session.discard)
     close = waits(_session.Session.close)
     forget = waits(_session.Session.forget)
 

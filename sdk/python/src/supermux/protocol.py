@@ -197,6 +197,25 @@ How a change reaches the agent.
 """
 
 
+class ChangedFile(TypedDict):
+    """One file of a `Diff`."""
+
+    binary: NotRequired[bool]
+    """It is not text, so it has no lines."""
+
+    deletions: int
+    """Lines that were removed."""
+
+    insertions: int
+    """Lines that were added."""
+
+    path: str
+    """From the top of the worktree."""
+
+    renamedFrom: NotRequired[str]
+    """Its earlier path."""
+
+
 ClaudeMode: TypeAlias = Literal["default", "acceptEdits", "plan", "auto", "dontAsk", "bypassPermissions"]
 """
 Claude Code's permission modes.
@@ -369,6 +388,19 @@ class DenyAnswer(TypedDict):
     type: Literal["deny"]
 
 
+class Diffstat(TypedDict):
+    """How much has changed."""
+
+    deletions: int
+    """Lines that were removed."""
+
+    files: int
+    """Files that were added, changed, renamed or deleted."""
+
+    insertions: int
+    """Lines that were added."""
+
+
 EndedBy: TypeAlias = Literal["self", "parent", "client"]
 """
 Who ended a subagent's run.
@@ -429,6 +461,11 @@ ErrorCode: TypeAlias = Literal[
     "turn_incomplete",
     "output_invalid",
     "budget_exceeded",
+    "worktree_failed",
+    "setup_failed",
+    "merge_conflict",
+    "check_failed",
+    "unmerged_work",
     "rate_limited",
     "frame_too_large",
     "activity_overflow",
@@ -517,6 +554,11 @@ The kinds of failure. In JSON and in `Display` they are `snake_case`.
 - `turn_incomplete`: The turn was cut off, refused, blocked by a hook or ended by a policy's denial. The task's `stop_reason` says which, and its text is what there is of the answer.
 - `output_invalid`: The answer does not fit the task's output schema, even after the repair turns. The task's text is that answer.
 - `budget_exceeded`: The task and its descendants passed a cap on tokens or cost, and were stopped.
+- `worktree_failed`: A worktree cannot be made, read or changed. The message has what Git said.
+- `setup_failed`: The repository's setup command failed in a new worktree. The message ends with its output.
+- `merge_conflict`: A session's work conflicts with its target branch, or with uncommitted work there. Nothing has landed.
+- `check_failed`: A merge's check failed. Nothing has landed.
+- `unmerged_work`: The worktree holds work that exists nowhere else, so it is not removed.
 - `rate_limited`: The agent's service refused for a rate or usage limit.
 - `frame_too_large`: The agent wrote a line longer than the frame limit.
 - `activity_overflow`: The agent started more work of its own than the limit allows.
@@ -756,6 +798,22 @@ The phases of a guided login.
 - `failed`: It failed or timed out.
 - `cancelled`: It was cancelled.
 """
+
+
+class MergeResult(TypedDict):
+    """What a merge has landed."""
+
+    commit: str
+    """That branch's commit afterwards."""
+
+    commits: int
+    """How many commits the branch has gained. With 0 there was nothing to merge."""
+
+    diffstat: Diffstat
+    """What they change."""
+
+    target: str
+    """The branch that it landed on."""
 
 
 class MessageAcceptedBody(TypedDict):
@@ -1179,6 +1237,16 @@ Where a task stands.
 """
 
 
+class TaskWorktree(TypedDict):
+    """Where a task works, in a session that has a worktree."""
+
+    branch: str
+    """Its branch."""
+
+    path: str
+    """The worktree's top folder."""
+
+
 Text: TypeAlias = str | list[int]
 
 
@@ -1503,6 +1571,68 @@ class WebSearchEvent(TypedDict):
     turnId: NotRequired[TurnId]
 
 
+WorktreeAction: TypeAlias = Literal["created", "rewound", "rebased", "merged", "discarded"]
+"""
+What has happened to a worktree.
+
+- `created`: It was made.
+- `rewound`: Its files were put back.
+- `rebased`: A merge has committed its work, or put it on the newest commit of its target.
+- `merged`: Its work has landed.
+- `discarded`: It was removed with its branch.
+"""
+
+
+class WorktreeInfo(TypedDict):
+    """The Git worktree that a session has to itself."""
+
+    base: str
+    """The commit that it began at."""
+
+    branch: str
+    """Its branch, `supermux/` and the session's id."""
+
+    diffstat: NotRequired[Diffstat]
+    """Of all that is not merged, as of the newest task, merge or rewind."""
+
+    path: str
+    """Its top folder."""
+
+    removed: NotRequired[bool]
+    """It was discarded."""
+
+    target: NotRequired[str]
+    """The branch that a merge lands on. There is none if it began at a detached HEAD."""
+
+
+class WorktreeUpdatedBody(TypedDict):
+    """The session's worktree was made, changed by the host, or removed."""
+
+    action: WorktreeAction
+    """Which of those."""
+
+    kind: Literal["worktree.updated"]
+
+
+class WorktreeUpdatedEvent(TypedDict):
+    """The session's worktree was made, changed by the host, or removed."""
+
+    action: WorktreeAction
+    """Which of those."""
+
+    agent: str
+    cursor: NotRequired[int]
+    kind: Literal["worktree.updated"]
+    native: NotRequired[Native]
+    replay: NotRequired[bool]
+    seq: int
+    sessionId: SessionId
+    subagentId: NotRequired[str]
+    taskId: NotRequired[TaskId]
+    ts: int
+    turnId: NotRequired[TurnId]
+
+
 class SendKeywords(TypedDict):
     close: NotRequired[bool]
     """The session is shut down when the task ends, however it ends."""
@@ -1533,6 +1663,22 @@ class SendKeywords(TypedDict):
 
     retry: NotRequired[int]
     """How often the task goes on after a lost agent, a reboot or a passing fault of the service. Without a number, the session's holds."""
+
+
+class DiffKeywords(TypedDict):
+    stat: NotRequired[bool]
+    """Only the counts, and no patch."""
+
+    task_id: NotRequired[TaskId]
+    """Only what this task has changed. Without one, it is all that is not merged."""
+
+
+class MergeKeywords(TypedDict):
+    check: NotRequired[list[str]]
+    """A program and its arguments. It runs in the worktree after the rebase, and nothing lands unless it exits with 0."""
+
+    message: NotRequired[str]
+    """For the commit of what is uncommitted. Without one, it is the first line of the prompt that began that work."""
 
 
 class Account(TypedDict):
@@ -2055,6 +2201,32 @@ class ContextUpdatedEvent(TypedDict):
     turnId: NotRequired[TurnId]
 
 
+class Diff(TypedDict):
+    """What a session or a task has changed: commits, uncommitted edits and new files."""
+
+    diffstat: Diffstat
+    """The totals."""
+
+    files: list[ChangedFile]
+    """Each file."""
+
+    isBase64: NotRequired[bool]
+    """The patch is in base64, because some file in it is text but not UTF-8."""
+
+    patch: NotRequired[str]
+    """A patch that `git apply` takes, unless only the counts were asked for."""
+
+
+class DiffOptions(TypedDict):
+    """Which changes to show."""
+
+    stat: NotRequired[bool]
+    """Only the counts, and no patch."""
+
+    taskId: NotRequired[TaskId]
+    """Only what this task has changed. Without one, it is all that is not merged."""
+
+
 class DroppedItem(TypedDict):
     """An item that the agent cannot take."""
 
@@ -2305,6 +2477,19 @@ class McpToolEvent(TypedDict):
 
     ts: int
     turnId: NotRequired[TurnId]
+
+
+class MergeOptions(TypedDict):
+    """How to merge."""
+
+    check: NotRequired[list[str]]
+    """A program and its arguments. It runs in the worktree after the rebase, and nothing lands unless it exits with 0."""
+
+    environment: NotRequired[Environment]
+    """The variables of Git and of the check. Without them they get the caller's."""
+
+    message: NotRequired[str]
+    """For the commit of what is uncommitted. Without one, it is the first line of the prompt that began that work."""
 
 
 class MessageAcceptedEvent(TypedDict):
@@ -3124,6 +3309,9 @@ class TaskSummary(TypedDict):
     denied: int
     """How many of its tool calls were denied."""
 
+    diffstat: NotRequired[Diffstat]
+    """What it has changed there, once it has ended."""
+
     dispatchedAt: NotRequired[int]
     """When it left the queue."""
 
@@ -3177,6 +3365,9 @@ class TaskSummary(TypedDict):
 
     usage: NotRequired[UsageTotals]
     """What it has used so far, with its continuations, repairs and descendants."""
+
+    worktree: NotRequired[TaskWorktree]
+    """Its session's worktree."""
 
 
 class TaskSummaryPage(TypedDict):
@@ -3675,6 +3866,9 @@ class ForkOptions(TypedDict):
     at: NotRequired[str]
     """The last turn to keep: a task's id, or a turn's id from the history. Without one, all are kept."""
 
+    base: NotRequired[str]
+    """The branch, tag or commit that the worktree begins at, in place of those files."""
+
     context: NotRequired[Context]
     """Replaces the source's own skills, plugins and MCP servers."""
 
@@ -3686,6 +3880,9 @@ class ForkOptions(TypedDict):
 
     id: NotRequired[SessionId]
     """Its id. Without one, an id is made up."""
+
+    worktree: NotRequired[bool]
+    """It works in a Git worktree of its own, which begins with the source's files as they are."""
 
 
 class Mode(TypedDict):
@@ -3982,6 +4179,9 @@ class SessionSnapshot(TypedDict):
     usage: NotRequired[UsageTotals]
     """What its own agent has used. Its children's sessions have theirs."""
 
+    worktree: NotRequired[WorktreeInfo]
+    """Its own Git worktree."""
+
 
 class SessionSnapshotPage(TypedDict):
     """Part of a list, in the order of admission."""
@@ -4079,6 +4279,9 @@ class TaskSnapshot(TypedDict):
     denied: int
     """How many of its tool calls were denied."""
 
+    diffstat: NotRequired[Diffstat]
+    """What it has changed there, once it has ended."""
+
     dispatchedAt: NotRequired[int]
     """When it left the queue."""
 
@@ -4154,6 +4357,9 @@ class TaskSnapshot(TypedDict):
     usage: NotRequired[UsageTotals]
     """What it has used so far, with its continuations, repairs and descendants."""
 
+    worktree: NotRequired[TaskWorktree]
+    """Its session's worktree."""
+
 
 class NewSessionKeywords(TypedDict):
     account: NotRequired[AccountId]
@@ -4170,6 +4376,9 @@ class NewSessionKeywords(TypedDict):
 
     auth_profile: NotRequired[str]
     """The name of one of the core's auth profiles."""
+
+    base: NotRequired[str]
+    """The branch, tag or commit that the worktree begins at, in place of HEAD."""
 
     command: NotRequired[list[str]]
     """Replaces the agent's executable with a program and leading arguments."""
@@ -4201,10 +4410,16 @@ class NewSessionKeywords(TypedDict):
     trust: NotRequired[bool]
     """Trusts the repository around `cwd` for this session and its descendants: its hooks, servers and allow rules apply, and its definitions may name programs."""
 
+    worktree: NotRequired[bool]
+    """It works in a Git worktree of its own, made from the repository around `cwd`."""
+
 
 class ForkKeywords(TypedDict):
     at: NotRequired[str]
     """The last turn to keep: a task's id, or a turn's id from the history. Without one, all are kept."""
+
+    base: NotRequired[str]
+    """The branch, tag or commit that the worktree begins at, in place of those files."""
 
     context: NotRequired[Context]
     """Replaces the source's own skills, plugins and MCP servers."""
@@ -4214,6 +4429,9 @@ class ForkKeywords(TypedDict):
 
     id: NotRequired[SessionId]
     """Its id. Without one, an id is made up."""
+
+    worktree: NotRequired[bool]
+    """It works in a Git worktree of its own, which begins with the source's files as they are."""
 
 
 class ResumeKeywords(TypedDict):
@@ -4303,6 +4521,7 @@ Body: TypeAlias = (
     | SessionCreatedBody
     | SessionResumedBody
     | SessionStateChangedBody
+    | WorktreeUpdatedBody
     | SessionFailedBody
     | SessionForgottenBody
     | MessageAcceptedBody
@@ -4360,6 +4579,7 @@ Event: TypeAlias = (
     | SessionCreatedEvent
     | SessionResumedEvent
     | SessionStateChangedEvent
+    | WorktreeUpdatedEvent
     | SessionFailedEvent
     | SessionForgottenEvent
     | MessageAcceptedEvent
@@ -4492,6 +4712,9 @@ class NewSession(TypedDict):
     authProfile: NotRequired[str]
     """The name of one of the core's auth profiles."""
 
+    base: NotRequired[str]
+    """The branch, tag or commit that the worktree begins at, in place of HEAD."""
+
     command: NotRequired[list[str]]
     """Replaces the agent's executable with a program and leading arguments."""
 
@@ -4534,6 +4757,9 @@ class NewSession(TypedDict):
     trust: NotRequired[bool]
     """Trusts the repository around `cwd` for this session and its descendants: its hooks, servers and allow rules apply, and its definitions may name programs."""
 
+    worktree: NotRequired[bool]
+    """It works in a Git worktree of its own, made from the repository around `cwd`."""
+
 
 EVENT_KINDS: frozenset[str] = frozenset(
     [
@@ -4572,6 +4798,7 @@ EVENT_KINDS: frozenset[str] = frozenset(
         "session.created",
         "session.resumed",
         "session.stateChanged",
+        "worktree.updated",
         "session.failed",
         "session.forgotten",
         "message.accepted",
@@ -4604,6 +4831,8 @@ KEYED: dict[str, list[str]] = {
     "tasks.send": ["options", "key"],
     "tasks.retry": ["key"],
     "subagents.message": ["key"],
+    "worktrees.merge": ["key"],
+    "worktrees.rewind": ["key"],
     "accounts.add": ["key"],
 }
 """Where a method takes its idempotency key."""

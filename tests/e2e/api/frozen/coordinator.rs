@@ -27,6 +27,7 @@ async fn every_request_is_taken_and_every_field_is_given(rig: &mut Rig) {
 }
 
 async fn so_is_each_that_version_2_adds(rig: &mut Rig) {
+    rig.sandbox.make_repository();
     rig.sandbox.write(".mcp.json", "{}");
     converse(rig, 2).await;
 }

@@ -34,6 +34,7 @@ use crate::{
     store::{self, Commit, Memory, Store},
     trust::Verdict,
     types::lock,
+    worktree::{Abort, Preparation, Recorded},
 };
 
 #[derive(Clone)]
@@ -127,6 +128,14 @@ impl Workspace for Host {
 
     fn stage_context(&self, _: &Machine, _: &Environment) -> Pending<AgentContext> {
         self.io(|_| AgentContext::default())
+    }
+
+    fn prepare_worktree(&self, _: &SessionRecord, _: bool, _: &Environment, _: Abort) -> Pending<Preparation> {
+        unreachable!("no simulated session has a worktree")
+    }
+
+    fn record_files(&self, _: &Machine) -> Pending<Recorded> {
+        unreachable!("no simulated session has a worktree")
     }
 
     fn stage_images(&self, _: &Machine, prompt: Prompt) -> Pending<Prompt> {
