@@ -39,5 +39,6 @@ def record(options: Options) -> None:
         status, with_records, without = (statistics.median(column) for column in zip(*rounds, strict=True))
         assert tool.lines("wait", "w")[0]["diffstat"]["files"] == 1
         row("git status", f"{status * 1000:7.1f} ms")
-        added = with_records - without
-        row("a task's two records together", f"{added * 1000:7.1f} ms, or {added / status:.2f}x git status")
+        # A task has one record before it, and one after.
+        one = (with_records - without) / 2
+        row("one record", f"{one * 1000:7.1f} ms, or {one / status:.2f}x git status")
