@@ -47,7 +47,7 @@ fn one_is_merged_one_resolves_its_conflict_and_one_is_discarded() {
     sandbox.supermux(["discard", "opencode", "--force"]).run().success();
     assert!(!path.exists());
     is_intact();
-    assert_eq!(sandbox.read("poem.txt").unwrap(), POEM.replace("two", "claude\ncodex"));
+    assert_eq!(sandbox.read("poem.txt").unwrap(), POEM.replace("two", "codex\nclaude"));
     assert_eq!(sandbox.git(&["log", "-2", "--format=%s"]), "Sign as codex\nSign as claude");
 }
 

@@ -23,6 +23,7 @@ mod context;
 mod invocation;
 mod markdown;
 mod offline;
+pub mod picture;
 mod process;
 pub mod repository;
 mod sandbox;

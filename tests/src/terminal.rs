@@ -98,6 +98,13 @@ impl Terminal {
         rows
     }
 
+    /// Waits for a row that has all of the words, and gives the display.
+    #[track_caller]
+    pub fn lists(&self, words: &[&str]) -> String {
+        let has_all = |row: &str| words.iter().all(|word| row.contains(word));
+        self.until(&format!("listed {words:?}"), |display| display.lines().any(has_all))
+    }
+
     /// Changes its size, which the program learns by SIGWINCH.
     pub fn resize(&self, columns: u16, rows: u16) {
         self.emulator().screen_mut().set_size(rows, columns);
@@ -108,7 +115,9 @@ impl Terminal {
     pub fn is_restored(&self) -> bool {
         let display = self.display();
         let modes = termios::tcgetattr(&self.keyboard).expect("the terminal has modes").local_modes;
-        modes == self.first_modes && !(display.alternate_screen() || display.hide_cursor() || display.bracketed_paste())
+        modes == self.first_modes
+            && !(display.alternate_screen() || display.hide_cursor() || display.bracketed_paste())
+            && display.mouse_protocol_mode() == vt100::MouseProtocolMode::None
     }
 
     /// [`Self::exits`], with the terminal [restored](Self::is_restored). Gives what is left on the display.

@@ -24,8 +24,22 @@ pub(crate) async fn request(client: &Client, global: &Global, id: &str) -> Resul
         Err(error) if error.code == ErrorCode::RequestNotFound => error,
         found => return Ok(found?),
     };
+    if let Ok(session) = async { client.sessions().get(&id.parse()?).await }.await {
+        return only_request(&session).await;
+    }
     let whole = only_one(id, candidates(client, global, id).await?.requests)?.ok_or(missing)?;
     Ok(client.requests().get(&whole).await?)
+}
+
+async fn only_request(session: &Session) -> Result<Request> {
+    let (mut pending, id) = (session.requests().await?, session.id());
+    if pending.len() > 1 {
+        let names: Vec<_> = pending.iter().map(|request| request.id.as_str()).collect();
+        return Err(Failure::ambiguous(format!("session {id} has the requests {}; name one", names.join(", "))));
+    }
+    pending
+        .pop()
+        .ok_or_else(|| Failure::new(ErrorCode::RequestNotFound, format!("session {id} has no pending request")))
 }
 
 pub(crate) async fn task(client: &Client, global: &Global, id: &str) -> Result<TaskId> {

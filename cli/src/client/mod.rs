@@ -6,6 +6,7 @@
 pub(crate) mod global;
 pub(crate) mod ids;
 pub(crate) mod live;
+pub(crate) mod programs;
 
 use futures_util::TryStreamExt;
 use supermux_core::{Client, ErrorCode, Session, SessionFilter, SessionSnapshot, StopNotice, TaskId};

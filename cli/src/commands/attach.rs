@@ -1,5 +1,7 @@
 //! `supermux attach`: opens the full-screen view of one session, which [`crate::tui`] draws.
 
+use supermux_core::{Api, Session};
+
 use super::shared::help;
 use crate::{client::Context, failure::Result, terminal::style, tui};
 
@@ -14,8 +16,11 @@ pub(super) struct Args {
 pub(super) async fn run(context: &mut Context, args: Args) -> Result {
     tui::require_terminal(&context.output, "attach", "events SESSION --follow")?;
     let (client, session) = context.connect_to(&args.session).await?;
-    let exit = tui::attach(&mut context.output, &client, &session).await?;
-    let remark = format!("nothing was stopped by leaving; `supermux attach {}` returns", session.id());
-    context.output.note(style::QUIET, &remark)?;
-    Ok(exit)
+    show(context, &client, session).await
+}
+
+pub(super) async fn show(context: &mut Context, api: &Api, session: Session) -> Result {
+    let left = tui::attach(&mut context.output, api, session, context.global.group()).await?;
+    context.output.note(style::QUIET, &format!("{}; `supermux attach {}` returns", left.remark(), left.session))?;
+    Ok(left.exit)
 }

@@ -1,13 +1,12 @@
 //! `supermux diff`: prints what a session, or one of its tasks, has changed in its worktree.
 
-use anstyle::Style;
 use supermux_core::{ChangedFile, Diff, DiffOptions};
 
 use super::shared::help;
 use crate::{
     client::{Context, ids},
     failure::{Exit, Result},
-    terminal::{output::Output, pager, style},
+    terminal::{output::Output, pager, patch, style},
 };
 
 /// Show what a session has changed in its worktree, as a patch
@@ -50,25 +49,6 @@ fn print_counts(output: &mut Output, diff: &Diff) -> Result<()> {
     output.line(style::STRONG, &diff.diffstat.to_string())
 }
 
-/// For people, so without the encoded contents of binary files.
 fn painted(output: &Output, patch: &str) -> String {
-    let (mut is_header, mut is_binary, mut text) = (false, false, String::new());
-    for line in patch.lines() {
-        let begins_file = line.starts_with("diff --git ");
-        is_header = begins_file || (is_header && !line.starts_with("@@"));
-        is_binary &= !begins_file;
-        if !is_binary {
-            text += &(output.paint(if is_header { style::STRONG } else { style_of(line) }, line) + "\n");
-        }
-        is_binary |= is_header && line == "GIT binary patch";
-    }
-    text
-}
-
-fn style_of(line: &str) -> Style {
-    match line.bytes().next() {
-        Some(b'@') => style::ACTIVITY,
-        Some(b' ') => style::PLAIN,
-        _ => style::of_diff(line),
-    }
+    patch::lines(patch).flat_map(|(style, line)| [output.paint(style, line), "\n".into()]).collect()
 }

@@ -6,7 +6,10 @@ use super::shared::help;
 use crate::{
     client::Context,
     failure::{Exit, Result},
-    terminal::transcript::{Transcript, View},
+    terminal::{
+        transcript::{Transcript, View},
+        writer::Form,
+    },
 };
 
 /// Print a session's stored events
@@ -32,6 +35,9 @@ pub(super) struct Args {
     /// Print JSON lines, each with the agent's own frame
     #[arg(long)]
     native: bool,
+    /// Cut no output, diff or thought short
+    #[arg(long)]
+    full: bool,
 }
 
 pub(super) const WAITS_FOR: &str = "more events";
@@ -47,6 +53,9 @@ pub(super) async fn run(context: &mut Context, args: Args) -> Result {
         }
     };
     let output = &mut context.output;
+    if args.full {
+        output.form = Form::Full;
+    }
     let mut transcript =
         Transcript::new(if output.is_json() || args.native || args.all { View::Json } else { View::Log });
     while let Some(event) = output.wait_for(events.next()).await?? {

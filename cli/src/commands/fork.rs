@@ -14,13 +14,16 @@ use crate::{client::Context, failure::Result};
 
 /// Create a session on a copy of another's conversation
 #[derive(clap::Args)]
-#[command(after_help = help::examples(&["supermux fork fix --id other-way"]))]
+#[command(after_help = help::examples(&["supermux fork fix --id other-way", "supermux fork fix --agent codex --worktree"]))]
 pub(super) struct Args {
     /// The session to copy
     session: String,
     /// The new session's id [default: a new one]
     #[arg(long)]
     id: Option<String>,
+    /// Another agent takes over, and is given the conversation as text
+    #[arg(long, conflicts_with = "at")]
+    agent: Option<String>,
     /// The last turn to keep: a task, or a turn of `history` [default: the newest]
     #[arg(long, value_name = "TURN")]
     at: Option<String>,
@@ -39,6 +42,7 @@ pub(super) async fn run(context: &mut Context, args: Args) -> Result {
     let mut options = ForkOptions::default();
     (options.id, options.at) = (args.id.as_deref().map(str::parse).transpose()?, args.at);
     (options.worktree, options.base) = (args.worktree.worktree, args.worktree.base);
+    options.agent = args.agent;
     options.context = args.context.read()?;
     options.cwd = args.cwd.as_deref().map(absolute).transpose()?;
     let fork = context.session(&args.session).await?.fork(options).await?;

@@ -1,8 +1,8 @@
 //! The command line: one file for each command, and the dispatch to it.
 //!
 //! A command's file has its arguments, its examples, its handler and whatever only that command prints. The doc
-//! comments of its `Args` are its `--help`. To add a command, write that file and list it in [`Command`] and
-//! [`dispatch`]. What several commands need is in `shared`.
+//! comments of its `Args` are its `--help`. To add a command, write that file and list it in [`Command`],
+//! [`dispatch`] and the groups of `overview`. What several commands need is in `shared`.
 
 mod accounts;
 mod acp;
@@ -21,12 +21,15 @@ mod diff;
 mod discard;
 mod doctor;
 mod events;
+mod export;
 mod forget;
 mod fork;
 mod history;
 mod ls;
 mod man;
 mod merge;
+mod open;
+mod overview;
 mod permissions;
 mod prune;
 mod queue;
@@ -36,6 +39,7 @@ mod resume;
 mod retry;
 mod rewind;
 mod run;
+mod search;
 mod send;
 mod service;
 mod shared;
@@ -54,6 +58,7 @@ use crate::{
     terminal::{
         interrupt,
         output::Output,
+        style,
         waiting::{self, Waiting},
     },
     tui,
@@ -64,6 +69,7 @@ const FIRST_STEPS: &[&str] = &[
     "supermux doctor  # which agents are ready",
     "supermux run claude 'Fix the build' --id fix --detach",
     "supermux attach fix",
+    "supermux  # on a terminal, the dashboard",
 ];
 
 /// Run coding agents that outlive the program that started them
@@ -72,12 +78,11 @@ const FIRST_STEPS: &[&str] = &[
 #[command(after_help = format!("{}\n\n{}", help::examples(FIRST_STEPS), help::exit_codes()))]
 struct Arguments {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
     #[command(flatten)]
     global: Global,
 }
 
-// In the order of `--help`.
 #[derive(Subcommand)]
 enum Command {
     Run(Box<run::Args>),
@@ -102,6 +107,9 @@ enum Command {
     Resume(resume::Args),
     Forget(forget::Args),
     Prune(prune::Args),
+    Search(search::Args),
+    Export(export::Args),
+    Open(open::Args),
     Backup(backup::Args),
     Fork(fork::Args),
     Adopt(Box<adopt::Args>),
@@ -130,6 +138,15 @@ pub(crate) fn run() -> Exit {
     let Arguments { command, global } = match parse_arguments() {
         Ok(arguments) => arguments,
         Err(exit) => return exit,
+    };
+    let command = match command {
+        Some(command) => command,
+        None if tui::has_terminal(&Output::new(global.wants_json())) => Command::Dashboard(dashboard::Args),
+        None if global.wants_json() => return Output::new(true).conclude(Err(Failure::usage("a command is needed"))),
+        None => {
+            let _ = Output::new(false).note(style::PLAIN, grammar().render_help().to_string().trim_end());
+            return Exit::Usage;
+        }
     };
     match command {
         Command::Coordinator(coordinator::Command::Serve(args)) => coordinator::serve(&global, &args),
@@ -172,6 +189,9 @@ async fn dispatch(context: &mut Context, command: Command) -> Result {
         Command::Merge(args) => merge::run(context, args).await,
         Command::Rewind(args) => rewind::run(context, args).await,
         Command::Discard(args) => discard::run(context, args).await,
+        Command::Search(args) => search::run(context, args).await,
+        Command::Export(args) => export::run(context, args).await,
+        Command::Open(args) => open::run(context, args).await,
         Command::Backup(args) => backup::run(context, &args),
         Command::Service(command) => service::run(context, &command),
         Command::Ls(args) => ls::run(context, args).await,
@@ -214,6 +234,7 @@ impl Command {
             Self::Diff(_) | Self::Rewind(_) => "Git",
             Self::Merge(_) => merge::WAITS_FOR,
             Self::Discard(_) => discard::WAITS_FOR,
+            Self::Open(_) => open::WAITS_FOR,
             Self::Close(_) => close::WAITS_FOR,
             Self::Resume(_) => resume::WAITS_FOR,
             Self::Prune(_) => prune::WAITS_FOR,
@@ -231,7 +252,7 @@ impl Command {
 }
 
 fn grammar() -> clap::Command {
-    Arguments::command().mut_subcommands(help::inherit_examples)
+    overview::grouped(Arguments::command().mut_subcommands(help::inherit_examples))
 }
 
 /// Prints the help or the usage error itself, and then gives the exit code.
@@ -242,7 +263,7 @@ fn parse_arguments() -> Result<Arguments, Exit> {
             let _ = error.print();
             return if error.use_stderr() { Exit::Usage } else { Exit::Done };
         }
-        let message = error.to_string();
+        let message = overview::what_was_meant(&error).unwrap_or_else(|| error.to_string());
         Output::new(json).conclude(Err(Failure::usage(message.trim_start_matches("error: ").trim_end())))
     })
 }

@@ -16,11 +16,12 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = help::examples(&[
     "supermux respond r3f9a --allow",
+    "supermux respond fix --deny --message 'Use the staging database'",
     "supermux respond r3f9a --answer q1=PostgreSQL",
 ]))]
 #[command(group = ArgGroup::new("reply").required(true))]
 pub(super) struct Args {
-    /// The request's id
+    /// The request's id, or a session that has one pending request
     request: String,
     /// Allow it, this once
     #[arg(long, group = "reply")]
@@ -28,6 +29,9 @@ pub(super) struct Args {
     /// Deny it, this once
     #[arg(long, group = "reply")]
     deny: bool,
+    /// With --deny, tell the agent why
+    #[arg(long, value_name = "TEXT", conflicts_with_all = ["allow", "answer", "decline"])]
+    message: Option<String>,
     /// Take one of the request's actions
     #[arg(long, group = "reply", value_name = "ID")]
     action: Option<String>,
@@ -56,10 +60,17 @@ fn answer(request: &Request, args: Args) -> Result<Answer> {
         let allows = request.actions.iter().any(|action| action.id == action_id && action.decision == Decision::Allow);
         let takes_grants = allows && request.grants.is_some();
         let grants = (takes_grants || !args.grant.is_empty()).then_some(args.grant);
-        return Ok(Answer::Action { action_id, grants, message: None });
+        if allows && args.message.is_some() {
+            return Err(Failure::usage("--message tells why something is denied, and that action allows"));
+        }
+        return Ok(Answer::Action { action_id, grants, message: args.message });
     }
     if args.allow || args.deny {
-        let once = if args.allow { request.allow_once() } else { request.deny_once() };
+        let once = if args.allow {
+            request.allow_once()
+        } else {
+            request.deny_once().map(|_| Answer::Deny { message: args.message })
+        };
         return once.ok_or_else(|| match request.kind {
             RequestKind::Question => Failure::usage("that is a question: use --answer QUESTION=TEXT or --decline"),
             _ => Failure::usage("that request has no such once-only action: choose one with --action"),

@@ -1,17 +1,22 @@
 //! `supermux run`: creates a session and submits its first task in one call, then follows that task.
 
+use serde_json::json;
+use supermux_core::SendOptions;
+
 use super::shared::{
     follow::within_timeout,
     help,
     session::{SessionDraft, SessionOptions, ask_for_trust},
     task::{TaskOptions, report_and_follow},
 };
+use super::{attach, overview};
 use crate::{
-    client::Context,
+    client::{Context, programs::require_installed},
     failure::{Failure, Result},
+    tui,
 };
 
-/// Create a session with its first task, and give the answer
+/// Start a session and give its answer; with no prompt, on a terminal, attach to it
 #[derive(clap::Args)]
 #[command(after_help = help::examples(&[
     "supermux run claude 'Why does the build fail?' --approve reads --close",
@@ -31,7 +36,16 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(context: &mut Context, args: Args) -> Result {
+    if args.task.prompt.is_absent() && args.agent.contains(char::is_whitespace) {
+        return Err(Failure::usage(overview::needs_agent(&args.agent)));
+    }
     let draft = SessionDraft::new(context, args.agent, args.session)?;
+    if args.task.prompt.is_absent() && tui::has_terminal(&context.output) {
+        if args.close || args.task.detach || json!(args.task.send_options()?) != json!(SendOptions::default()) {
+            return Err(Failure::usage("those options are for a task, so they need a prompt"));
+        }
+        return converse(context, draft).await;
+    }
     let prompt = args.task.prompt.read()?;
     let mut options = args.task.send_options()?;
     if options.max_parallel.is_some() && context.global.group().is_none() {
@@ -40,8 +54,20 @@ pub(super) async fn run(context: &mut Context, args: Args) -> Result {
     let follower = args.task.follower();
     let client = within_timeout(&args.task.watch, context.connect()).await?;
     let session = draft.complete(&client).await?;
+    // A repeat is to give the first task, whatever has been uninstalled since.
+    if options.key.is_none() {
+        require_installed(&client, &session).await?;
+    }
     ask_for_trust(context, &client, &session, args.task.prompt.is_stdin()).await?;
     options.close = args.close;
     let submission = context.cancel_scope.submit(client.sessions().run(session, prompt, options)).await?;
     report_and_follow(context, &client, submission, follower).await
+}
+
+async fn converse(context: &mut Context, draft: SessionDraft) -> Result {
+    let client = context.connect().await?;
+    let session = draft.complete(&client).await?;
+    ask_for_trust(context, &client, &session, false).await?;
+    let session = client.sessions().create(session).await?;
+    attach::show(context, &client, session).await
 }

@@ -60,7 +60,7 @@ impl Dialogue {
         let Some(question) = self.question() else {
             return match self.action_id {
                 Some(_) => "Grant [numbers with commas, all or none]".into(),
-                None => "Allow? [y/n, or a number]".into(),
+                None => "Allow? [y/n, n REASON, or a number]".into(),
             };
         };
         let numbers = match (question.options.is_empty(), question.multi_select) {
@@ -77,9 +77,16 @@ impl Dialogue {
         let step = match (self.request.kind, self.action_id.clone()) {
             (RequestKind::Question, _) => self.take_answer(line),
             (_, Some(action_id)) => self.take_grants(action_id, &line.to_ascii_lowercase()),
-            (_, None) => self.take_action(&line.to_ascii_lowercase()),
+            (_, None) => self.take_reason(line).or_else(|| self.take_action(&line.to_ascii_lowercase())),
         };
         step.unwrap_or(Step::Again)
+    }
+
+    /// Such as `no, use the staging database`.
+    fn take_reason(&self, line: &str) -> Option<Step> {
+        let (word, reason) = line.split_once([' ', ',', ':'])?;
+        self.request.deny_once().filter(|_| ["n", "no"].contains(&&*word.to_ascii_lowercase()))?;
+        Some(Step::Done(Answer::Deny { message: Some(reason.trim().to_owned()) }))
     }
 
     fn take_action(&mut self, line: &str) -> Option<Step> {

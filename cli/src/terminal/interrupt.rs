@@ -31,9 +31,25 @@ enum CancelTarget {
     Unknown,
     Task(Task),
     Login(Login),
+    /// Another program has the terminal, and Ctrl-C is meant for that.
+    Child,
+}
+
+/// Takes Ctrl-C back when it is dropped.
+pub(crate) struct LeftToChild<'a>(&'a CancelScope);
+
+impl Drop for LeftToChild<'_> {
+    fn drop(&mut self) {
+        self.0.0.send_replace(CancelTarget::Nothing);
+    }
 }
 
 impl CancelScope {
+    pub(crate) fn leave_to_child(&self) -> LeftToChild<'_> {
+        self.0.send_replace(CancelTarget::Child);
+        LeftToChild(self)
+    }
+
     /// Awaits `call`. From now on Ctrl-C cancels the submitted task, even if the receipt has not arrived yet.
     pub(crate) async fn submit(&self, call: impl Future<Output = Result<Submission, Error>>) -> Result<Submission> {
         self.0.send_replace(CancelTarget::Unknown);
@@ -61,10 +77,14 @@ pub(crate) fn guard(command: impl AsyncFnOnce(CancelScope) -> Exit + Send + 'sta
         let mut ctrl_c = signal(SignalKind::interrupt()).map_err(|error| Failure::io("catch Ctrl-C", &error))?;
         let (sender, target) = watch::channel(CancelTarget::Nothing);
         let mut command = spawn_blocking(move || Handle::current().block_on(command(CancelScope(sender))));
-        tokio::select! {
-            biased;
-            _ = ctrl_c.recv() => {}
-            exit = &mut command => return Ok(exit.unwrap_or(Exit::Failed)),
+        loop {
+            tokio::select! {
+                biased;
+                _ = ctrl_c.recv() => if !matches!(*target.borrow(), CancelTarget::Child) {
+                    break;
+                },
+                exit = &mut command => return Ok(exit.unwrap_or(Exit::Failed)),
+            }
         }
         tokio::select! {
             cancelled = cancel(target, command) => cancelled?,

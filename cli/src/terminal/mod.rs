@@ -5,7 +5,7 @@
 //! | `output`, `writer`, `pager` | Stdout and stderr, for people or as JSON lines |
 //! | `text`, `style` | Escaping an agent's text, and colours |
 //! | `waiting`, `progress` | The progress line |
-//! | `table`, `sessions`, `tasks`, `requests`, `transcript` | Rendering that several commands and views share |
+//! | `table`, `sessions`, `tasks`, `requests`, `patch`, `transcript` | Rendering that several commands and views share |
 //! | `ask`, `dialogue`, `secret` | Reading the user's answers |
 //! | `interrupt` | Ctrl-C |
 
@@ -14,6 +14,7 @@ pub(crate) mod dialogue;
 pub(crate) mod interrupt;
 pub(crate) mod output;
 pub(crate) mod pager;
+pub(crate) mod patch;
 pub(crate) mod progress;
 pub(crate) mod requests;
 pub(crate) mod secret;

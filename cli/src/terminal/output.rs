@@ -18,7 +18,7 @@ use tokio::io::{Interest, unix::AsyncFd};
 
 use super::{
     style, text, waiting,
-    writer::{Channel, TextWriter},
+    writer::{Channel, Form, TextWriter},
 };
 use crate::{
     failure::{Exit, Failure, Result},
@@ -28,6 +28,7 @@ use crate::{
 const BUFFER_BYTES: usize = 64 << 10;
 
 pub(crate) struct Output {
+    pub(crate) form: Form,
     json: bool,
     stdout: Stream,
     stderr: Stream,
@@ -57,7 +58,7 @@ impl Stream {
 impl Output {
     pub(crate) fn new(json: bool) -> Self {
         let (stdout, stderr) = (Stream::of(&io::stdout()), Stream::of(&io::stderr()));
-        Self { json, stdout, stderr, buffer: Vec::new(), mid_line: false, pipe: OnceCell::new() }
+        Self { form: Form::Short, json, stdout, stderr, buffer: Vec::new(), mid_line: false, pipe: OnceCell::new() }
     }
 
     pub(crate) fn is_json(&self) -> bool {
@@ -207,6 +208,10 @@ impl TextWriter for Output {
 
     fn end_line(&mut self) -> Result<()> {
         Output::end_line(self)
+    }
+
+    fn in_form(&mut self, form: Form, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        if form == self.form { write(self) } else { Ok(()) }
     }
 
     fn put(&mut self, channel: Channel, style: Style, text: &str) -> Result<()> {

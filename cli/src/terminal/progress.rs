@@ -1,8 +1,8 @@
-//! Derives from a session's events what its agent is doing and has used, for progress lines and the dashboard.
+//! Derives from a session's events what its agent is doing, and words times and usage, for progress lines and the views.
 
-use std::time::Duration;
+use std::time::{Duration, UNIX_EPOCH};
 
-use supermux_core::event::{Body, Event, ToolCall};
+use supermux_core::event::{Body, Event, ToolCall, UsageTotals};
 
 use super::text::brief;
 
@@ -14,23 +14,16 @@ pub(crate) struct Progress {
     doing: &'static str,
     /// The running tool calls, by id, oldest first.
     calls: Vec<(String, String)>,
-    tokens: u64,
     context_percent: Option<u64>,
-    cost_usd: Option<f64>,
 }
 
 impl Progress {
     pub(crate) fn apply(&mut self, event: &Event) {
         match &event.body {
-            Body::Usage(usage) => {
-                let added = [usage.input_tokens, usage.output_tokens].into_iter().flatten();
-                self.tokens = added.fold(self.tokens, u64::saturating_add);
-                if event.subagent_id.is_none() {
-                    let used = usage.context_used.zip(usage.context_size);
-                    let percent = used.and_then(|(used, size)| used.saturating_mul(100).checked_div(size));
-                    self.context_percent = percent.or(self.context_percent);
-                    self.cost_usd = usage.total_cost_usd.or(self.cost_usd);
-                }
+            Body::Usage(usage) if event.subagent_id.is_none() => {
+                let used = usage.context_used.zip(usage.context_size);
+                let percent = used.and_then(|(used, size)| used.saturating_mul(100).checked_div(size));
+                self.context_percent = percent.or(self.context_percent);
             }
             Body::ToolCall(call) if call.status.is_terminal() => self.calls.retain(|(id, _)| *id != call.call_id),
             Body::ToolCall(call) => {
@@ -56,22 +49,38 @@ impl Progress {
         self.calls.last().map_or(self.doing, |(_, label)| label)
     }
 
-    /// Such as `12.3k`; empty if the agent reports none.
-    pub(crate) fn tokens(&self) -> String {
-        match self.tokens {
-            0 => String::new(),
-            count @ ..1000 => count.to_string(),
-            count @ ..999_950 => format!("{:.1}k", count as f64 / 1e3),
-            count => format!("{:.1}M", count as f64 / 1e6),
-        }
-    }
-
     /// Whichever figures the agent gave.
-    pub(crate) fn usage(&self) -> String {
-        let tokens = (self.tokens > 0).then(|| format!("{} tokens", self.tokens()));
+    pub(crate) fn usage(&self, totals: Option<UsageTotals>) -> String {
         let context = self.context_percent.map(|percent| format!("context {percent}%"));
-        let cost = self.cost_usd.map(|cost| format!("${cost:.2}"));
-        [tokens, context, cost].into_iter().flatten().collect::<Vec<_>>().join(", ")
+        let totals = totals.unwrap_or_default();
+        [tokens(&totals), context, cost(&totals)].into_iter().flatten().collect::<Vec<_>>().join(", ")
+    }
+}
+
+/// Such as `12.3k tokens`.
+pub(crate) fn tokens(totals: &UsageTotals) -> Option<String> {
+    Some(match [totals.input_tokens, totals.output_tokens].into_iter().flatten().reduce(u64::saturating_add)? {
+        count @ ..1000 => format!("{count} tokens"),
+        count @ ..999_950 => format!("{:.1}k tokens", count as f64 / 1e3),
+        count => format!("{:.1}M tokens", count as f64 / 1e6),
+    })
+}
+
+pub(crate) fn cost(totals: &UsageTotals) -> Option<String> {
+    totals.cost_usd.map(|cost| format!("${cost:.2}"))
+}
+
+pub(crate) fn since(unix_ms: u64) -> Duration {
+    UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(Duration::from_millis(unix_ms))
+}
+
+/// How long ago that was, in its largest unit.
+pub(crate) fn age(unix_ms: u64) -> String {
+    match since(unix_ms).as_secs() / 60 {
+        0 => "now".into(),
+        minutes @ ..60 => format!("{minutes}m"),
+        minutes @ ..2880 => format!("{}h", minutes / 60),
+        minutes => format!("{}d", minutes / 1440),
     }
 }
 

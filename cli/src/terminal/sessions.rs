@@ -1,17 +1,56 @@
 //! The wording of a session's state, settings and context, where several commands and views need the same.
 
+use anstyle::Style;
 use serde::Serialize;
 use serde_json::json;
 use supermux_core::{
     Applied, SessionId, SessionSnapshot, WorktreeInfo,
-    event::{ChangeRoute, ChangedItem, DroppedItem, ItemOp},
+    event::{ChangeRoute, ChangedItem, DroppedItem, ItemOp, SessionState, TaskState},
 };
 
 use super::{output::Output, style, table::name};
 use crate::failure::{Exit, Result};
 
 pub(crate) fn session_state(session: &SessionSnapshot) -> String {
-    format!("{}{}", session.state, if session.detached { " (detached)" } else { "" })
+    format!(
+        "{}{}",
+        session.state,
+        if session.detached {
+            " (detached)"
+        } else if session.lent {
+            " (lent)"
+        } else {
+            ""
+        }
+    )
+}
+
+/// One word for how a session stands, or for how its newest task has ended.
+pub(crate) fn standing(session: &SessionSnapshot) -> (Style, String) {
+    let is_at_rest = matches!(session.state, SessionState::Idle | SessionState::Closed);
+    let (style, word) = match session.task.as_ref().map(|task| (task.state, task.parked)) {
+        _ if session.detached => (style::QUIET, "detached"),
+        _ if session.lent => (style::QUIET, "lent"),
+        Some((TaskState::Waiting, Some(_))) => (style::NOTICE, "parked"),
+        Some((TaskState::Waiting, None)) if session.pending_requests == 0 => (style::ACTIVITY, "subtasks"),
+        Some((TaskState::Failed, _)) if is_at_rest => (style::BAD, "failed"),
+        Some((TaskState::Completed, _)) if session.state == SessionState::Idle => (style::GOOD, "done"),
+        Some((TaskState::Cancelled | TaskState::Interrupted, _)) if session.state == SessionState::Idle => {
+            (style::QUIET, "stopped")
+        }
+        _ => return (state_style(session.state), session.state.to_string()),
+    };
+    (style, word.into())
+}
+
+pub(crate) fn state_style(state: SessionState) -> Style {
+    match state {
+        SessionState::Waiting | SessionState::Paused => style::NOTICE,
+        SessionState::Running | SessionState::Starting => style::ACTIVITY,
+        SessionState::Failed => style::BAD,
+        SessionState::Idle => style::GOOD,
+        _ => style::QUIET,
+    }
 }
 
 /// What its worktree holds that is not merged.

@@ -9,6 +9,8 @@ pub(crate) const ACTIVITY: Style = AnsiColor::Cyan.on_default();
 pub(crate) const NOTICE: Style = AnsiColor::Yellow.on_default();
 pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default();
+pub(crate) const CODE: Style = AnsiColor::Cyan.on_default();
+pub(crate) const KEYWORD: Style = AnsiColor::Magenta.on_default();
 
 /// For one line of a unified diff.
 pub(crate) fn of_diff(line: &str) -> Style {

@@ -17,7 +17,7 @@ use super::{
     table::name,
     tasks,
     text::brief,
-    writer::{Channel, TextWriter},
+    writer::{Channel, Form, TextWriter},
 };
 use crate::failure::Result;
 
@@ -90,15 +90,21 @@ impl Transcript {
             }
             Body::ToolCall(call) => self.tool_call(output, speaker, call),
             Body::FileDiff(diff) => self.diff(output, speaker, diff),
+            Body::Reasoning { text, redacted: false, .. } => {
+                self.cut_line(output, speaker, style::QUIET, "thinking: ", text)
+            }
+            Body::AssistantMessage { text, .. } if speaker.is_some() => {
+                self.cut_line(output, speaker, style::QUIET, "", text)
+            }
             Body::Plan { entries, .. } => entries.iter().try_for_each(|entry| {
                 let mark = match entry.status {
                     ToolStatus::Completed => 'x',
                     ToolStatus::InProgress => '>',
                     _ => ' ',
                 };
-                self.line(output, speaker, style::QUIET, &format!("[{mark}] {}", brief(&entry.content)))
+                self.cut_line(output, speaker, style::QUIET, &format!("[{mark}] "), &entry.content)
             }),
-            _ => match activity(speaker, body).or_else(|| record(body).filter(|_| self.view == View::Log)) {
+            _ => match activity(body).or_else(|| record(body).filter(|_| self.view == View::Log)) {
                 Some((style, text)) => self.line(output, speaker, style, &text),
                 None => Ok(()),
             },
@@ -118,19 +124,33 @@ impl Transcript {
         let printed = call.output.as_deref().filter(|_| shows_output).unwrap_or_default().trim_end();
         let is_out_of_sight = self.last_call.as_ref() != Some(&call.call_id);
         if is_new || (is_out_of_sight && (has_failed || !printed.is_empty())) {
-            self.line(output, speaker, style::ACTIVITY, &format!("* {label}"))?;
+            output.in_form(Form::Short, |output| self.line(output, speaker, style::ACTIVITY, &format!("* {label}")))?;
+            let title = call.title.as_ref().filter(|title| **title != call.name);
+            let whole =
+                title.map_or_else(|| format!("* {label}"), |title| indented(&format!("* {}: ", call.name), title));
+            output.in_form(Form::Full, |output| self.line(output, speaker, style::ACTIVITY, &whole))?;
             self.last_call = Some(call.call_id.clone());
         }
         if !call.status.is_terminal() {
             self.open_calls.insert(call.call_id.clone(), label);
         }
-        let skipped = printed.lines().count().saturating_sub(OUTPUT_LINES);
-        if skipped > 0 {
-            self.line(output, speaker, style::QUIET, &format!("  ({skipped} earlier lines)"))?;
-        }
-        for line in printed.lines().skip(skipped) {
-            self.line(output, speaker, style::QUIET, &format!("  {}", brief(line)))?;
-        }
+        output.in_form(Form::Short, |output| {
+            let skipped = printed.lines().count().saturating_sub(OUTPUT_LINES);
+            if skipped > 0 {
+                self.line(output, speaker, style::QUIET, &format!("  ({skipped} earlier lines)"))?;
+            }
+            printed
+                .lines()
+                .skip(skipped)
+                .try_for_each(|line| self.line(output, speaker, style::QUIET, &format!("  {}", brief(line))))
+        })?;
+        output.in_form(Form::Full, |output| {
+            let all = call.output.as_deref().filter(|_| call.status.is_terminal()).unwrap_or_default().trim_end();
+            let last_call = self.last_call.clone();
+            all.lines().try_for_each(|line| self.line(output, speaker, style::QUIET, &format!("  {line}")))?;
+            self.last_call = last_call;
+            Ok(())
+        })?;
         if has_failed {
             let code = call.exit_code.map(|code| format!(" with exit code {code}")).unwrap_or_default();
             self.line(output, speaker, style::BAD, &format!("  {}{code}", name(&call.status)))?;
@@ -140,14 +160,34 @@ impl Transcript {
 
     fn diff(&mut self, output: &mut impl TextWriter, speaker: Option<&str>, diff: &FileDiff) -> Result<()> {
         self.line(output, speaker, style::STRONG, &format!("  {} {}", name(&diff.change_kind), brief(&diff.path)))?;
-        let mut lines = diff.diff.lines();
-        for line in lines.by_ref().take(DIFF_LINES) {
-            self.line(output, speaker, style::of_diff(line), &format!("  {}", brief(line)))?;
-        }
-        match lines.count() {
-            0 => Ok(()),
-            more => self.line(output, speaker, style::QUIET, &format!("  ({more} more lines)")),
-        }
+        output.in_form(Form::Short, |output| {
+            let mut lines = diff.diff.lines();
+            for line in lines.by_ref().take(DIFF_LINES) {
+                self.line(output, speaker, style::of_diff(line), &format!("  {}", brief(line)))?;
+            }
+            match lines.count() {
+                0 => Ok(()),
+                more => self.line(output, speaker, style::QUIET, &format!("  ({more} more lines)")),
+            }
+        })?;
+        output.in_form(Form::Full, |output| {
+            diff.diff
+                .lines()
+                .try_for_each(|line| self.line(output, speaker, style::of_diff(line), &format!("  {line}")))
+        })
+    }
+
+    /// A text of which the short form is the beginning.
+    fn cut_line(
+        &mut self,
+        output: &mut impl TextWriter,
+        speaker: Option<&str>,
+        style: Style,
+        lead: &str,
+        text: &str,
+    ) -> Result<()> {
+        output.in_form(Form::Short, |output| self.line(output, speaker, style, &format!("{lead}{}", brief(text))))?;
+        output.in_form(Form::Full, |output| self.line(output, speaker, style, &indented(lead, text)))
     }
 
     fn line(&mut self, output: &mut impl TextWriter, speaker: Option<&str>, style: Style, text: &str) -> Result<()> {
@@ -160,11 +200,14 @@ impl Transcript {
     }
 }
 
+/// So that an agent's further lines cannot pass for ours.
+fn indented(lead: &str, text: &str) -> String {
+    format!("{lead}{}", text.trim_end().replace('\n', "\n  "))
+}
+
 /// The line for something that the agent does beside its answer.
-fn activity(speaker: Option<&str>, body: &Body) -> Option<(Style, String)> {
+fn activity(body: &Body) -> Option<(Style, String)> {
     Some(match body {
-        Body::AssistantMessage { text, .. } if speaker.is_some() => (style::QUIET, brief(text).into_owned()),
-        Body::Reasoning { text, redacted: false, .. } => (style::QUIET, format!("thinking: {}", brief(text))),
         Body::Subagent(update) if update.phase != SubagentPhase::Progress => {
             let job = update.facts.description.as_ref().map(|job| format!(": {}", brief(job))).unwrap_or_default();
             (style::ACTIVITY, format!("subagent {}{job}", name(&update.phase)))
@@ -215,6 +258,8 @@ fn record(body: &Body) -> Option<(Style, String)> {
         Body::ContextUpdated { applied, .. } => {
             (style::QUIET, applied.iter().map(sessions::context_change).collect::<Vec<_>>().join("\n"))
         }
+        Body::WorktreeUpdated { action, .. } => (style::QUIET, format!("worktree {}", name(action))),
+        Body::PolicyUpdate { approve, .. } => (style::QUIET, format!("the policy is now `{}`", name(approve))),
         Body::SessionResumed => (style::QUIET, "session resumed".into()),
         _ => return None,
     })

@@ -17,6 +17,14 @@ impl Channel {
     }
 }
 
+/// Some things have two forms: one that is cut short, and all of it.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(crate) enum Form {
+    #[default]
+    Short,
+    Full,
+}
+
 /// A destination for text that people read. An implementation escapes control characters.
 pub(crate) trait TextWriter {
     /// A piece of the agent's message.
@@ -24,4 +32,6 @@ pub(crate) trait TextWriter {
     fn end_line(&mut self) -> Result<()>;
     /// A line of its own.
     fn put(&mut self, channel: Channel, style: Style, text: &str) -> Result<()>;
+    /// Has `write` add the lines of one form, unless that form is never shown here.
+    fn in_form(&mut self, form: Form, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()>;
 }

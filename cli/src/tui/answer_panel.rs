@@ -10,23 +10,21 @@ use supermux_core::event::{Answer, Request};
 use super::{editor::Editor, pane::Pane, screen::Input, widgets};
 use crate::terminal::{
     dialogue::{Dialogue, Step},
-    style,
+    style, text,
 };
 
 pub(super) struct AnswerPanel {
     dialogue: Dialogue,
-    /// This pane has no line limit, because users must see all that they allow.
     pane: Pane,
     editor: Editor,
     /// Keys that were pressed before the request was drawn must not answer it.
     was_shown: bool,
-    overflows: bool,
 }
 
 impl AnswerPanel {
     pub(super) fn new(request: Request) -> Self {
         let dialogue = Dialogue::new(request);
-        Self { pane: render(&dialogue), dialogue, editor: Editor::default(), was_shown: false, overflows: false }
+        Self { pane: render(&dialogue), dialogue, editor: Editor::default(), was_shown: false }
     }
 
     pub(super) fn request(&self) -> &Request {
@@ -35,7 +33,14 @@ impl AnswerPanel {
 
     /// Whether the input was for scrolling a request that is too long for its place.
     pub(super) fn scroll(&mut self, input: &Input) -> bool {
-        self.overflows && self.pane.scroll(input)
+        let rows = match input {
+            _ if self.pane.is_at_top() && !self.pane.has_more_below() => return false,
+            Input::Key(KeyCode::Up) => -1,
+            Input::Key(KeyCode::Down) => 1,
+            _ => return self.pane.scroll(input),
+        };
+        self.pane.scroll_by(rows);
+        true
     }
 
     pub(super) fn input(&mut self, input: Input) -> Option<Answer> {
@@ -58,18 +63,25 @@ impl AnswerPanel {
         let heights = [1, rows, field.height()].map(Constraint::Length);
         let [rest, rule, body, foot] =
             Layout::vertical([Constraint::Fill(1), heights[0], heights[1], heights[2]]).areas(area);
-        let has_more = self.pane.draw(frame, body);
-        self.overflows = has_more || self.pane.is_scrolled();
-        let more = if has_more { ", and it begins further up: PgUp" } else { "" };
-        widgets::rule(frame, rule, style::NOTICE, &format!("{} asks{more}", self.request().session_id), "");
+        self.pane.draw(frame, body);
+        let more = if self.pane.has_more_below() { "more below: PgDn" } else { "" };
+        widgets::rule(frame, rule, style::NOTICE, &title(self.request(), area.width), more);
         field.draw(frame, foot);
         self.was_shown = true;
         rest
     }
 }
 
-fn render(dialogue: &Dialogue) -> Pane {
-    let mut pane = Pane::new(usize::MAX);
+/// It names the files, whose own headings may be scrolled away.
+fn title(request: &Request, width: u16) -> String {
+    let diffs = request.tool_call.iter().flat_map(|call| &call.diffs);
+    let names: Vec<_> = diffs.map(|diff| diff.path.rsplit('/').next().unwrap_or_default()).collect();
+    let about = if names.is_empty() { String::new() } else { format!(" about {}", names.join(", ")) };
+    text::fit(&format!("{} asks{about}", request.session_id), usize::from(width).saturating_sub(24))
+}
+
+pub(super) fn render(dialogue: &Dialogue) -> Pane {
+    let mut pane = Pane::document();
     // Writing to a pane cannot fail.
     let _ = dialogue.show(&mut pane);
     pane

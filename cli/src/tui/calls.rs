@@ -7,8 +7,8 @@ use std::{collections::VecDeque, future::pending, sync::Arc, time::Instant};
 use anstyle::Style;
 use futures_util::future::select_all;
 use supermux_core::{
-    Api, CloseMode, Delivery, Error, ErrorCode, PauseReason, Queued, RequestId, ResumeOptions, SendOptions, Session,
-    SessionId, SessionSnapshot, event::Answer,
+    Api, CloseMode, Delivery, Error, ErrorCode, MergeOptions, PauseReason, Queued, RequestId, ResumeOptions,
+    SendOptions, Session, SessionId, SessionSnapshot, event::Answer,
 };
 use tokio::{sync::Mutex, task::JoinHandle};
 
@@ -31,6 +31,7 @@ struct BackgroundCall {
     what: String,
     since: Instant,
     prompt: Option<String>,
+    session: Option<SessionId>,
     call: JoinHandle<Result<String, Error>>,
 }
 
@@ -38,6 +39,8 @@ pub(super) struct Outcome {
     pub(super) error: Option<Error>,
     /// A prompt that was refused.
     pub(super) unsent: Option<String>,
+    /// The session of a discard.
+    pub(super) discarding: Option<SessionId>,
 }
 
 impl BackgroundCalls {
@@ -105,13 +108,38 @@ impl BackgroundCalls {
         });
     }
 
-    fn start(
+    pub(super) fn merge(&mut self, api: &Api, session: &SessionId) {
+        let (sessions, id) = (api.sessions(), session.clone());
+        self.start(format!("{id} to be merged"), None, async move {
+            let merged = sessions.get(&id).await?.merge(MergeOptions::default()).await?;
+            Ok(match merged.commits {
+                0 => format!("{id} has nothing to merge"),
+                _ => format!("{id} is merged into {}: {}", merged.target, merged.diffstat),
+            })
+        });
+    }
+
+    pub(super) fn discard(&mut self, api: &Api, session: &SessionId, force: bool) {
+        let (sessions, id) = (api.sessions(), session.clone());
+        self.start(format!("{id} to be discarded"), None, async move {
+            sessions.get(&id).await?.discard(force).await.map(|()| format!("the worktree of {id} is removed"))
+        });
+        self.running.back_mut().into_iter().for_each(|call| call.session = Some(session.clone()));
+    }
+
+    pub(super) fn start(
         &mut self,
         what: String,
         prompt: Option<String>,
         call: impl Future<Output = Result<String, Error>> + Send + 'static,
     ) {
-        self.running.push_back(BackgroundCall { what, since: Instant::now(), prompt, call: tokio::spawn(call) });
+        self.running.push_back(BackgroundCall {
+            what,
+            since: Instant::now(),
+            prompt,
+            session: None,
+            call: tokio::spawn(call),
+        });
     }
 
     pub(super) fn oldest(&self) -> Option<String> {
@@ -131,15 +159,16 @@ impl BackgroundCalls {
             return pending().await;
         }
         let (result, index, _) = select_all(self.running.iter_mut().map(|call| &mut call.call)).await;
-        let prompt = self.running.remove(index).and_then(|call| call.prompt);
+        let (prompt, discarding) =
+            self.running.remove(index).map(|call| (call.prompt, call.session)).unwrap_or_default();
         match result.unwrap_or_else(|_| Ok(String::new())) {
             Ok(remark) => {
                 self.remark = (!remark.is_empty()).then_some((style::NOTICE, remark)).or(self.remark.take());
-                Outcome { error: None, unsent: None }
+                Outcome { error: None, unsent: None, discarding }
             }
             Err(error) => {
                 self.remark = Some((style::BAD, error.message.clone()));
-                Outcome { error: Some(error), unsent: prompt }
+                Outcome { error: Some(error), unsent: prompt, discarding }
             }
         }
     }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use supermux_core::{
     RequestId, TaskId,
-    event::{Action, Body, Event},
+    event::{Action, Body, Event, SlashCommand},
 };
 
 use super::pane::Pane;
@@ -19,7 +19,7 @@ use crate::{
     },
 };
 
-const MAX_LINES: usize = 10_000;
+const MAX_BYTES: usize = 64 << 20;
 
 pub(super) struct Conversation {
     pub(super) pane: Pane,
@@ -27,6 +27,9 @@ pub(super) struct Conversation {
     /// A snapshot may lag behind the events, and keys act on what is shown.
     pub(super) running: Option<TaskId>,
     pub(super) settled: HashSet<RequestId>,
+    /// Oldest first.
+    pub(super) prompts: Vec<String>,
+    pub(super) commands: Option<Vec<SlashCommand>>,
     transcript: Transcript,
     /// A request has a place of its own while it waits, and joins the conversation once it is settled.
     waiting: HashMap<RequestId, (String, Vec<Action>)>,
@@ -34,12 +37,14 @@ pub(super) struct Conversation {
 
 impl Conversation {
     pub(super) fn new() -> Self {
-        let (pane, transcript) = (Pane::new(MAX_LINES), Transcript::new(View::Log));
+        let (pane, transcript) = (Pane::new(MAX_BYTES), Transcript::new(View::Log));
         Self {
             pane,
             progress: Progress::default(),
             running: None,
             settled: HashSet::new(),
+            prompts: Vec::new(),
+            commands: None,
             transcript,
             waiting: HashMap::new(),
         }
@@ -49,6 +54,7 @@ impl Conversation {
         self.progress.apply(&event);
         match event.body {
             Body::MessageStarted => self.running = event.task_id,
+            Body::CommandsUpdate { commands, .. } => self.commands = Some(commands),
             Body::PermissionRequest { request_id, message, actions, .. } => {
                 self.waiting.insert(request_id, (message, actions));
             }
@@ -64,8 +70,11 @@ impl Conversation {
                 self.pane.push(style::QUIET, &format!("  ? {} → {}", brief(&message), brief(&outcome)));
             }
             body => {
-                match body {
-                    Body::UserMessage { .. } => self.pane.paragraph(),
+                match &body {
+                    Body::UserMessage { text, .. } => {
+                        self.pane.paragraph();
+                        self.prompts.extend(Some(text.clone()).filter(|text| !text.starts_with("[supermux")));
+                    }
                     Body::MessageCompleted { .. } if self.running == event.task_id => self.running = None,
                     _ => {}
                 }

@@ -54,6 +54,36 @@ impl Editor {
         }
     }
 
+    pub(super) fn text(&self) -> String {
+        format!("{}{}", self.before, self.after)
+    }
+
+    /// The word that ends at the cursor.
+    pub(super) fn word(&self) -> &str {
+        let tail = &self.before[self.before.floor_char_boundary(self.before.len().saturating_sub(1024))..];
+        tail.rsplit(char::is_whitespace).next().unwrap_or_default()
+    }
+
+    pub(super) fn is_first_word(&self) -> bool {
+        self.word().len() == self.before.len()
+    }
+
+    pub(super) fn replace_word(&mut self, word: &str) {
+        self.before.replace_range(self.before.len() - self.word().len().., word);
+    }
+
+    /// Moves to the end of the line above or below. False if there is none.
+    pub(super) fn change_line(&mut self, is_up: bool) -> bool {
+        let Some(at) = (if is_up { self.before.rfind('\n') } else { self.after.find('\n') }) else { return false };
+        if is_up {
+            self.back_to(at);
+        } else {
+            self.before.extend(self.after.drain(..=at));
+            self.edit(Input::Key(KeyCode::End));
+        }
+        true
+    }
+
     fn back_to(&mut self, at: usize) {
         self.after.insert_str(0, &self.before.split_off(at));
     }
@@ -100,10 +130,13 @@ impl Field {
         self.rows.len() as u16
     }
 
+    /// As one that does not have the keyboard.
+    pub(super) fn draw_idle(&self, frame: &mut Frame, area: Rect) {
+        area.rows().zip(&self.rows).for_each(|(place, row)| widgets::row(frame, place, style::PLAIN, row));
+    }
+
     pub(super) fn draw(&self, frame: &mut Frame, area: Rect) {
-        for (place, row) in area.rows().zip(&self.rows) {
-            widgets::row(frame, place, style::STRONG, row);
-        }
+        area.rows().zip(&self.rows).for_each(|(place, row)| widgets::row(frame, place, style::STRONG, row));
         frame.set_cursor_position((area.x + self.cursor.0, area.y + self.cursor.1));
     }
 }

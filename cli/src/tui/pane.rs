@@ -1,131 +1,225 @@
-//! A scrollable area of text. It stores lines unwrapped and wraps them when it draws, so a resize needs no replay.
+//! A scrollable area of text. It lays out only what is in view, so a resize needs no replay.
 
 use std::collections::VecDeque;
 
 use anstyle::Style;
 use ratatui::{Frame, crossterm::event::KeyCode, layout::Rect};
-use unicode_segmentation::UnicodeSegmentation;
-use unicode_width::UnicodeWidthStr;
 
-use super::{screen::Input, widgets};
+use super::{
+    markdown,
+    screen::Input,
+    widgets,
+    wrapping::{Row, wrap},
+};
 use crate::{
     failure::Result,
     terminal::{
         style, text,
-        writer::{Channel, TextWriter},
+        writer::{Channel, Form, TextWriter},
     },
 };
 
-/// A longer line is broken, so that a frame costs the same however long the agent's lines are.
-const LINE_BYTES: usize = 8 << 10;
+/// A longer text is cut into several blocks, so that a frame costs the same however much the agent has written.
+const BLOCK_BYTES: usize = 8 << 10;
+const WHEEL_ROWS: isize = 3;
+
+struct Block {
+    /// `None` for Markdown.
+    style: Option<Style>,
+    text: String,
+    /// The only form in which it is shown.
+    form: Option<Form>,
+}
+
+impl Block {
+    fn size(&self) -> usize {
+        size_of::<Self>() + self.text.len()
+    }
+}
+
+/// A block, and one of its rows.
+type Place = (usize, usize);
 
 pub(super) struct Pane {
-    lines: VecDeque<(Style, String)>,
-    max_lines: usize,
-    dropped: usize,
-    is_mid_line: bool,
-    /// While it is scrolled: the number of lines at that time, and how many rows of them are below the view.
-    scroll: Option<(usize, usize)>,
+    pub(super) form: Form,
+    blocks: VecDeque<Block>,
+    bytes: usize,
+    max_bytes: usize,
+    has_dropped: bool,
+    /// The last block is Markdown that may go on.
+    is_open: bool,
+    writing: Option<Form>,
+    /// The first row in view. Without one, the view follows the end.
+    top: Option<Place>,
+    width: usize,
     height: usize,
 }
 
 impl Pane {
-    pub(super) fn new(max_lines: usize) -> Self {
-        Self { lines: VecDeque::new(), max_lines, dropped: 0, is_mid_line: false, scroll: None, height: 0 }
+    /// It follows its end, and drops its oldest blocks past that size.
+    pub(super) fn new(max_bytes: usize) -> Self {
+        let (form, blocks, bytes, has_dropped, is_open, writing, top, width, height) = Default::default();
+        Self { form, blocks, bytes, max_bytes, has_dropped, is_open, writing, top, width, height }
     }
 
-    pub(super) fn is_scrolled(&self) -> bool {
-        self.scroll.is_some()
+    /// It opens at its top, and drops nothing.
+    pub(super) fn document() -> Self {
+        Self { top: Some((0, 0)), ..Self::new(usize::MAX) }
+    }
+
+    pub(super) fn has_more_below(&self) -> bool {
+        self.top.is_some_and(|top| self.rows_from(top).nth(self.height).is_some())
+    }
+
+    pub(super) fn is_at_top(&self) -> bool {
+        let top = self.top.unwrap_or_else(|| self.last_top());
+        self.above(top, 1) == top
+    }
+
+    pub(super) fn has_dropped(&self) -> bool {
+        self.has_dropped
     }
 
     pub(super) fn show_end(&mut self) {
-        self.scroll = None;
+        self.top = None;
+    }
+
+    /// Shows what that pane shows. This one has the same end, and begins earlier.
+    pub(super) fn take_view_of(&mut self, other: &Self) {
+        let (block, row) = other.top.unwrap_or_else(|| other.last_top());
+        (self.form, self.width, self.height) = (other.form, other.width, other.height);
+        self.top = Some((self.blocks.len().saturating_sub(other.blocks.len() - block), row));
     }
 
     /// How many rows the text needs, counting no further than `limit`.
-    pub(super) fn rows(&self, width: u16, limit: u16) -> u16 {
-        self.lines.iter().flat_map(|(_, line)| wrap(line, width.into())).take(limit.into()).count() as u16
+    pub(super) fn rows(&mut self, width: u16, limit: u16) -> u16 {
+        self.width = width.into();
+        self.rows_from((0, 0)).take(limit.into()).count() as u16
     }
 
     /// Whether the input was for scrolling.
     pub(super) fn scroll(&mut self, input: &Input) -> bool {
         let page = self.height.saturating_sub(1).max(1) as isize;
-        let up = match input {
-            Input::Key(KeyCode::Up) => 1,
-            Input::Key(KeyCode::Down) => -1,
-            Input::Key(KeyCode::PageUp) => page,
-            Input::Key(KeyCode::PageDown) => -page,
+        self.scroll_by(match input {
+            Input::Wheel { is_up, .. } => {
+                if *is_up {
+                    -WHEEL_ROWS
+                } else {
+                    WHEEL_ROWS
+                }
+            }
+            Input::Key(KeyCode::PageUp) => -page,
+            Input::Key(KeyCode::PageDown) => page,
             _ => return false,
-        };
-        let (end, below) = self.scroll.unwrap_or((self.dropped + self.lines.len(), 0));
-        self.scroll = Some((end, below.saturating_add_signed(up))).filter(|(_, below)| *below > 0);
+        });
         true
     }
 
-    /// Whether there are rows above the view.
-    pub(super) fn draw(&mut self, frame: &mut Frame, area: Rect) -> bool {
-        self.height = area.height.into();
-        let (end, below) = self.scroll.unwrap_or((self.dropped + self.lines.len(), 0));
-        let notice = (self.dropped > 0).then(|| (style::QUIET, "(`supermux logs` has the earlier lines)".to_owned()));
-        let lines = notice.iter().chain(self.lines.iter().take(end.saturating_sub(self.dropped))).rev();
-        let rows =
-            lines.flat_map(|(style, line)| wrap(line, area.width.into()).into_iter().rev().map(|row| (*style, row)));
-        let rows: Vec<_> = rows.take(below + self.height + 1).collect();
-        let below = below.min(rows.len().saturating_sub(self.height));
-        for (place, (style, row)) in area.rows().zip(rows.iter().skip(below).take(self.height).rev()) {
-            widgets::row(frame, place, *style, row);
-        }
-        self.scroll = (below > 0).then_some((end, below));
-        rows.len() > below + self.height
+    pub(super) fn scroll_by(&mut self, rows: isize) {
+        let (last, count) = (self.last_top(), rows.unsigned_abs());
+        let top = self.top.unwrap_or(last).min(last);
+        let below = || self.rows_from(top).nth(count).map_or(last, |(place, _)| place);
+        self.top = Some(if rows < 0 { self.above(top, count) } else { below() }).filter(|top| *top < last);
     }
 
-    fn append(&mut self, style: Style, text: &str) {
-        for piece in text::visible(text).replace('\t', "    ").split_inclusive('\n') {
-            let mut rest = piece.trim_end_matches('\n');
-            loop {
-                if !self.is_mid_line {
-                    self.begin_line(style);
-                }
-                let Some((_, line)) = self.lines.back_mut() else { return };
-                let (fitting, more) = rest.split_at(rest.floor_char_boundary(LINE_BYTES - line.len()));
-                line.push_str(fitting);
-                (rest, self.is_mid_line) = (more, more.is_empty() && !piece.ends_with('\n'));
-                if rest.is_empty() {
-                    break;
-                }
-            }
+    pub(super) fn draw(&mut self, frame: &mut Frame, area: Rect) {
+        (self.width, self.height) = (area.width.into(), area.height.into());
+        let last = self.last_top();
+        for (place, (_, row)) in area.rows().zip(self.rows_from(self.top.unwrap_or(last).min(last))) {
+            widgets::rich_row(frame, place, &row);
         }
     }
 
-    fn begin_line(&mut self, style: Style) {
-        if self.lines.len() == self.max_lines {
-            self.lines.pop_front();
-            self.dropped += 1;
+    fn rows_of(&self, block: &Block) -> Vec<Row> {
+        match block.style {
+            _ if block.form.is_some_and(|form| form != self.form) => Vec::new(),
+            Some(style) => wrap(&[(style, block.text.clone())], self.width),
+            None => markdown::rows(&block.text, self.width),
         }
-        self.lines.push_back((style, String::new()));
     }
 
-    pub(super) fn push(&mut self, style: Style, line: &str) {
-        self.is_mid_line = false;
-        self.append(style, &format!("{line}\n"));
+    fn rows_from(&self, (first, skipped): Place) -> impl Iterator<Item = (Place, Row)> {
+        (first..self.blocks.len()).flat_map(move |index| {
+            let rows = self.rows_of(&self.blocks[index]).into_iter().enumerate();
+            rows.skip(if index == first { skipped } else { 0 }).map(move |(at, row)| ((index, at), row))
+        })
+    }
+
+    /// That many rows further up, or else the first.
+    fn above(&self, from: Place, count: usize) -> Place {
+        let in_own = (0..from.1).rev().map(|row| (from.0, row));
+        let of_block = |index| (0..self.rows_of(&self.blocks[index]).len()).rev().map(move |row| (index, row));
+        in_own.chain((0..from.0).rev().flat_map(of_block)).take(count).last().unwrap_or(from)
+    }
+
+    /// The top of the view that shows the end.
+    fn last_top(&self) -> Place {
+        self.above((self.blocks.len(), 0), self.height)
+    }
+
+    fn add(&mut self, style: Option<Style>, text: String) {
+        let block = Block { style, text, form: self.writing };
+        self.bytes += block.size();
+        self.blocks.push_back(block);
+        self.is_open = style.is_none();
+        while self.bytes > self.max_bytes
+            && let Some(oldest) = self.blocks.pop_front()
+        {
+            (self.bytes, self.has_dropped) = (self.bytes - oldest.size(), true);
+            self.top = self.top.map(|(block, row)| block.checked_sub(1).map_or((0, 0), |block| (block, row)));
+        }
+    }
+
+    pub(super) fn push(&mut self, style: Style, lines: &str) {
+        for line in text::visible(lines).replace('\t', "    ").split('\n') {
+            pieces(line).for_each(|piece| self.add(Some(style), piece.to_owned()));
+        }
     }
 
     /// Adds a blank line, unless the pane is empty or ends in one.
     pub(super) fn paragraph(&mut self) {
-        if self.lines.back().is_some_and(|(_, line)| !line.is_empty()) {
+        if self.blocks.back().is_some_and(|block| !block.text.is_empty()) {
             self.push(style::PLAIN, "");
         }
     }
+
+    fn append_markdown(&mut self, piece: &str) {
+        let open = self.is_open.then(|| self.blocks.pop_back()).flatten();
+        self.bytes -= open.as_ref().map_or(0, Block::size);
+        let mut text = open.map(|block| block.text).unwrap_or_default() + piece;
+        while text.len() > BLOCK_BYTES {
+            let whole = text.floor_char_boundary(BLOCK_BYTES);
+            let (at, lead) =
+                markdown::cut(&text[..whole]).filter(|(at, lead)| *at > lead.len()).unwrap_or((whole, String::new()));
+            let rest = lead + &text.split_off(at);
+            let ends_paragraph = text.ends_with("\n\n");
+            self.add(None, std::mem::replace(&mut text, rest));
+            if ends_paragraph {
+                self.paragraph();
+            }
+        }
+        self.add(None, text);
+    }
+}
+
+/// There is always at least one.
+fn pieces(text: &str) -> impl Iterator<Item = &str> {
+    let mut rest = Some(text);
+    std::iter::from_fn(move || {
+        let (piece, more) = rest.map(|rest| rest.split_at(rest.floor_char_boundary(BLOCK_BYTES)))?;
+        rest = Some(more).filter(|more| !more.is_empty());
+        Some(piece)
+    })
 }
 
 impl TextWriter for Pane {
     fn text(&mut self, text: &str) -> Result<()> {
-        self.append(style::PLAIN, text);
+        pieces(&text::visible(text)).filter(|piece| !piece.is_empty()).for_each(|piece| self.append_markdown(piece));
         Ok(())
     }
 
     fn end_line(&mut self) -> Result<()> {
-        self.is_mid_line = false;
+        self.is_open = false;
         Ok(())
     }
 
@@ -133,31 +227,22 @@ impl TextWriter for Pane {
         self.push(style, line);
         Ok(())
     }
-}
 
-/// Breaks after spaces where it can.
-fn wrap(line: &str, width: usize) -> Vec<&str> {
-    let (mut rows, mut start, mut used, mut after_space) = (Vec::new(), 0, 0, 0);
-    for (at, grapheme) in line.grapheme_indices(true) {
-        while used + grapheme.width() > width && at > start && grapheme != " " {
-            let end = if after_space > start { after_space } else { at };
-            rows.push(line[start..end].trim_end_matches(' '));
-            (start, used) = (end, line[end..at].width());
-        }
-        used += grapheme.width();
-        if grapheme == " " {
-            after_space = at + 1;
-        }
+    fn in_form(&mut self, form: Form, write: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        self.writing = Some(form);
+        let written = write(self);
+        self.writing = None;
+        written
     }
-    rows.push(line[start..].trim_end_matches(' '));
-    rows
 }
 
 #[test]
-fn rows_break_after_words_and_between_wide_characters() {
-    assert_eq!(wrap("one two three", 7), ["one two", "three"]);
-    assert_eq!(wrap("a abcdefgh", 4), ["a", "abcd", "efgh"]);
-    assert_eq!(wrap("中文字", 5), ["中文", "字"]);
-    assert_eq!(wrap("中", 0), ["中"]);
-    assert_eq!(wrap("", 4), [""]);
+fn a_long_code_block_stays_code_in_every_piece() {
+    let mut pane = Pane::new(usize::MAX);
+    let code: String = (0..5000).map(|number| format!("# line {number}\n")).collect();
+    pane.text(&format!("Here:\n\n```\n{code}```\n")).unwrap();
+    pane.width = 80;
+    let rows = pane.rows_from((0, 0)).map(|(_, row)| row.into_iter().map(|(_, text)| text).collect::<String>());
+    assert!(rows.skip(2).eq(code.lines().map(|line| format!("  {line}"))));
+    assert!(pane.blocks.iter().all(|block| block.text.len() <= BLOCK_BYTES));
 }

@@ -17,9 +17,9 @@ use tokio::{
 
 use crate::platform;
 
-/// The alternate screen, cleared, with pastes marked.
-const ENTER: &str = "\x1b[?1049h\x1b[2J\x1b[?2004h";
-const LEAVE: &str = "\x1b[0m\x1b[?2004l\x1b[?1049l\x1b[?25h";
+/// The alternate screen, cleared, with pastes marked, the mouse reported and the title saved.
+const ENTER: &str = "\x1b[?1049h\x1b[2J\x1b[?2004h\x1b[?1000h\x1b[?1006h\x1b[22;2t";
+const LEAVE: &str = "\x1b[0m\x1b[23;2t\x1b[?1006l\x1b[?1000l\x1b[?2004l\x1b[?1049l\x1b[?25h";
 /// A terminal that takes no output must not keep a signal from ending the process.
 const LAST_WRITE: Duration = Duration::from_secs(1);
 
@@ -52,11 +52,11 @@ impl RawMode {
         take().map(|()| Self(()))
     }
 
-    /// Does what Ctrl-Z does outside raw mode, and returns with an empty screen.
-    pub(super) fn suspend(&self) -> io::Result<()> {
+    /// Gives the terminal back while `borrow` runs, and returns with an empty screen.
+    pub(super) fn lend<T>(&self, borrow: impl FnOnce() -> T) -> io::Result<T> {
         restore();
-        platform::stop_job()?;
-        take()
+        let outcome = borrow();
+        take().map(|()| outcome)
     }
 }
 

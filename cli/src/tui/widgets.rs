@@ -1,22 +1,18 @@
 //! The pieces that both views are drawn with. All text goes through [`span`], which makes it safe.
 
-use std::{
-    io,
-    path::Path,
-    sync::LazyLock,
-    time::{Duration, UNIX_EPOCH},
-};
+use std::{io, path::Path, sync::LazyLock};
 
 use anstyle::{Effects, Style};
 use ratatui::{
     Frame,
-    layout::Rect,
+    layout::{Constraint, Layout, Rect},
     style::{Color, Modifier},
     text::{Line, Span},
 };
-use supermux_core::event::SessionState;
+use supermux_core::SessionSnapshot;
 use unicode_width::UnicodeWidthStr;
 
+use super::wrapping;
 use crate::{
     platform,
     terminal::{style, text},
@@ -30,7 +26,13 @@ pub(super) fn span(style: Style, text: &str, width: usize) -> Span<'static> {
     if let Some(anstyle::Color::Ansi(colour)) = style.get_fg_color().filter(|_| *HAS_COLOUR) {
         look = look.fg(Color::Indexed(anstyle::Ansi256Color::from_ansi(colour).index()));
     }
-    for (effect, modifier) in [(Effects::BOLD, Modifier::BOLD), (Effects::DIMMED, Modifier::DIM)] {
+    for (effect, modifier) in [
+        (Effects::BOLD, Modifier::BOLD),
+        (Effects::DIMMED, Modifier::DIM),
+        (Effects::ITALIC, Modifier::ITALIC),
+        (Effects::UNDERLINE, Modifier::UNDERLINED),
+        (Effects::STRIKETHROUGH, Modifier::CROSSED_OUT),
+    ] {
         if style.get_effects().contains(effect) {
             look = look.add_modifier(modifier);
         }
@@ -40,6 +42,29 @@ pub(super) fn span(style: Style, text: &str, width: usize) -> Span<'static> {
 
 pub(super) fn row(frame: &mut Frame, area: Rect, style: Style, text: &str) {
     frame.render_widget(span(style, text, area.width.into()), area);
+}
+
+pub(super) fn rich_row(frame: &mut Frame, area: Rect, row: &[(Style, String)]) {
+    let mut line = Line::default();
+    for (style, text) in row {
+        line.push_span(span(*style, text, usize::from(area.width).saturating_sub(line.width())));
+    }
+    frame.render_widget(line, area);
+}
+
+/// Draws the line of keys or news at the bottom of `area`, on a few rows if it needs them. Returns the space above.
+pub(super) fn foot(frame: &mut Frame, area: Rect, style: Style, words: &str) -> Rect {
+    let words = text::visible(words).replace('\t', "    ");
+    let rows = words.lines().flat_map(|line| wrapping::wrap(&[(style, line.to_owned())], area.width.into()));
+    let mut rows: Vec<_> = rows.collect();
+    let most = usize::from(area.height / 3).max(1);
+    if rows.len() > most {
+        // The first row says what has failed, and the last ones say why.
+        rows.drain(1..=rows.len() - most);
+    }
+    let [rest, foot] = Layout::vertical([Constraint::Fill(1), Constraint::Length(rows.len() as u16)]).areas(area);
+    foot.rows().zip(&rows).for_each(|(place, row)| rich_row(frame, place, row));
+    rest
 }
 
 /// A rule across the area, with words at its left, and at its right if there is room.
@@ -53,22 +78,14 @@ pub(super) fn rule(frame: &mut Frame, area: Rect, style: Style, left: &str, righ
     frame.render_widget(Line::from(vec![dashes(1), left, between, right, dashes(1)]), area);
 }
 
-pub(super) fn state_style(state: SessionState) -> Style {
-    match state {
-        SessionState::Waiting | SessionState::Paused => style::NOTICE,
-        SessionState::Running | SessionState::Starting => style::ACTIVITY,
-        SessionState::Failed => style::BAD,
-        SessionState::Idle => style::GOOD,
-        _ => style::QUIET,
-    }
-}
-
-pub(super) fn since(unix_ms: u64) -> Duration {
-    UNIX_EPOCH.elapsed().unwrap_or_default().saturating_sub(Duration::from_millis(unix_ms))
-}
-
 /// With `~` for the home directory.
 pub(super) fn short_path(path: &Path) -> String {
     let inside = std::env::home_dir().and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
     inside.as_deref().unwrap_or(path).components().as_path().display().to_string()
+}
+
+/// Its id, its agent, and its branch or else its directory.
+pub(super) fn title_of(session: &SessionSnapshot) -> String {
+    let place = session.worktree.as_ref().map_or_else(|| short_path(&session.cwd), |worktree| worktree.branch.clone());
+    format!("{} · {} · {place}", session.session_id, session.agent)
 }

@@ -7,8 +7,8 @@ use crate::{
     driver::AuthMethod,
     error::Result,
     event::Model,
-    methods::{CheckAgent, ListAgents, ListAuthMethods, ListModels, LogIn, ParsePermissions},
-    model::{AgentSummary, NewSession},
+    methods::{CheckAgent, ListAgents, ListAuthMethods, ListConversations, ListModels, LogIn, ParsePermissions},
+    model::{AgentSummary, NewSession, SavedConversation},
     settings::Permissions,
 };
 
@@ -20,6 +20,12 @@ impl Agents {
     /// The agents and definitions that a session in `cwd` can be created for. It runs nothing.
     pub async fn list(&self, cwd: impl Into<PathBuf>) -> Result<Vec<AgentSummary>> {
         self.0.call(ListAgents { cwd: cwd.into(), environment: None }).await
+    }
+
+    /// The conversations that the agent's own files have for that directory, newest first. Each can be
+    /// [adopted](crate::Sessions::adopt).
+    pub async fn conversations(&self, agent: &str, cwd: impl Into<PathBuf>) -> Result<Vec<SavedConversation>> {
+        self.0.call(ListConversations { agent: agent.to_owned(), cwd: cwd.into(), environment: None }).await
     }
 
     /// Starts the agent as for that session, gives it no prompt, and leaves nothing behind. Some

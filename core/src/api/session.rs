@@ -1,5 +1,7 @@
 //! One session.
 
+use std::path::Path;
+
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -12,16 +14,16 @@ use crate::{
     event::{Event, Request, Subagent},
     id::SessionId,
     methods::{
-        ClearQueue, ConfigureSession, ForkSession, GetContext, GetSession, InterruptSession, ListSubagents,
-        MessageSubagent, ReadEvents, ReadHistory, ReleaseQueue, ResumeSession, SendPrompt, SetMetadata, SetPermissions,
-        StopSubagent, UpdateContext,
+        ClearQueue, ConfigureSession, ForkSession, GetContext, GetSession, InterruptSession, LendSession,
+        ListSubagents, MessageSubagent, ReadEvents, ReadHistory, ReleaseQueue, ResumeSession, SendPrompt, SetMetadata,
+        SetPermissions, SetPolicy, StopSubagent, TakeSessionBack, UpdateContext,
     },
     model::{
-        CloseMode, Delivery, EventQuery, ForkOptions, Interruption, PageRequest, Queued, ResumeOptions, SendOptions,
-        SessionSnapshot, SubagentMessage,
+        CloseMode, Delivery, EventQuery, ForkOptions, Interruption, Loan, PageRequest, Queued, ResumeOptions,
+        SendOptions, SessionSnapshot, SubagentMessage,
     },
     prompt::Prompt,
-    settings::{Applied, ConfigurationPatch, Permissions},
+    settings::{Applied, Approve, ConfigurationPatch, Permissions},
 };
 
 /// One conversation with one agent. The handle stays valid when the agent is relaunched, and when
@@ -144,6 +146,22 @@ impl Session {
     /// Changes the agent's own mode or sandbox, also during a turn.
     pub async fn set_permissions(&self, permissions: Permissions) -> Result<Applied> {
         self.api.call(SetPermissions { session_id: self.id.clone(), permissions }).await
+    }
+
+    /// Changes the approval policy: from `ask` to `all` at any time, and otherwise while it has no task.
+    pub async fn set_policy(&self, approve: Approve) -> Result<()> {
+        self.api.call(SetPolicy { session_id: self.id.clone(), approve }).await
+    }
+
+    /// Stops its idle agent, and says how to run the agent's own interface on the conversation. Prompts wait for as
+    /// long as you hold an exclusive [lock](std::fs::File::lock) on that file, or until [`Session::take_back`].
+    pub async fn lend(&self, lock: &Path) -> Result<Loan> {
+        self.api.call(LendSession { session_id: self.id.clone(), lock: lock.to_owned() }).await
+    }
+
+    /// Ends that loan. The turns that were taken meanwhile become events.
+    pub async fn take_back(&self, lock: &Path) -> Result<()> {
+        self.api.call(TakeSessionBack { session_id: self.id.clone(), lock: lock.to_owned(), environment: None }).await
     }
 
     /// Its own context, with the instructions that it was created with.

@@ -6,9 +6,9 @@ use crate::{
     id::SessionId,
     methods::{
         AdoptSession, CloseSession, CreateSession, ForgetSession, GetOrCreateSession, GetSession, ListSessions,
-        RunSession,
+        RunSession, SearchTasks,
     },
-    model::{CloseMode, NewSession, Page, PageRequest, SendOptions, SessionFilter, SessionSnapshot},
+    model::{CloseMode, NewSession, Page, PageRequest, SearchMatch, SendOptions, SessionFilter, SessionSnapshot},
     prompt::Prompt,
 };
 
@@ -56,6 +56,11 @@ impl Sessions {
         Ok(Session::new(&self.0, snapshot.session_id))
     }
 
+    /// A handle for that id, without asking whether there is such a session.
+    pub fn handle(&self, id: &SessionId) -> Session {
+        Session::new(&self.0, id.clone())
+    }
+
     /// The session with that id, if it is open and this host follows it.
     pub async fn live(&self, id: &SessionId) -> Result<Option<Session>> {
         match self.0.call(GetSession { session_id: id.clone(), after_revision: None }).await {
@@ -70,8 +75,19 @@ impl Sessions {
     /// The sessions that exist now, oldest first.
     pub fn list(&self, filter: SessionFilter) -> Subscription<SessionSnapshot> {
         Subscription::paged(&self.0, PageRequest::default(), move |api, page| {
+            // Finding the newest of the closed ones costs the same for every page.
+            let page = if filter.closed_limit.is_some() { page.with_limit(1000) } else { page };
             let filter = filter.clone();
             async move { api.call(ListSessions { filter, page }).await.map(Page::into_parts) }
+        })
+    }
+
+    /// The tasks whose prompts or answers hold that text, in any letter case, oldest first.
+    pub fn search(&self, text: &str, group: Option<&str>) -> Subscription<SearchMatch> {
+        let (text, group) = (text.to_owned(), group.map(str::to_owned));
+        Subscription::paged(&self.0, PageRequest::default(), move |api, page| {
+            let search = SearchTasks { text: text.clone(), group: group.clone(), page: page.with_limit(1000) };
+            async move { api.call(search).await.map(Page::into_parts) }
         })
     }
 

@@ -25,7 +25,9 @@ pub(super) fn findings(state: &Survey) -> Vec<Finding> {
     orphans.sort();
     let finding = |path: &PathBuf| {
         let quoted = shell_words::quote(&path.to_string_lossy()).into_owned();
-        let advice = format!("save what you need; then, in its repository, run `git worktree remove {quoted}`");
+        let advice = format!(
+            "save what you need; then, in its repository, run `git worktree remove --force {quoted}` and delete its branch"
+        );
         Finding::new("worktrees", Level::Warning, format!("{} has no session", path.display()), advice)
     };
     orphans.iter().map(finding).collect()

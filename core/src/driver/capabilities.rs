@@ -23,6 +23,7 @@ pub struct Description {
     /// The agent says nothing when an MCP server does not start, so the core watches the context's
     /// servers. Otherwise the driver calls [`Step::server_failed`](super::Step::server_failed).
     pub hides_server_failures: bool,
+    pub(crate) archive: Option<&'static crate::drivers::archive::Archive>,
 }
 
 impl Description {
@@ -35,6 +36,7 @@ impl Description {
             setup_timeout: Duration::from_secs(120),
             shutdown_step: Duration::from_secs(2),
             hides_server_failures: false,
+            archive: None,
         }
     }
 }

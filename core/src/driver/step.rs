@@ -300,6 +300,28 @@ pub struct Ask {
     pub questions: Vec<Question>,
     /// The call's edits, where only the file as it is now can give their diffs.
     pub edits: Vec<Edit>,
+    /// How the model learns why it was denied.
+    pub reason_route: ReasonRoute,
+}
+
+/// How the `message` of a denial reaches the model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum ReasonRoute {
+    /// The driver passes it on with the answer.
+    Answer,
+    /// The core sends it as a correction, just before the answer.
+    Steer,
+    /// The core gives the task one more turn with it.
+    #[default]
+    NextTurn,
+}
+
+impl ReasonRoute {
+    pub(crate) fn is_default(&self) -> bool {
+        *self == Self::default()
+    }
 }
 
 /// A change that a call would make to a file. The core reads the file, and shows the change as a diff.

@@ -2,6 +2,7 @@
 
 mod acp;
 mod antigravity;
+pub(crate) mod archive;
 mod claude;
 mod codex;
 mod commands;

@@ -171,6 +171,12 @@ pub enum Body {
         /// The new configuration.
         configuration: Configuration,
     },
+    /// The session has another approval policy.
+    #[non_exhaustive]
+    PolicyUpdate {
+        /// The policy.
+        approve: crate::settings::Approve,
+    },
     /// The agent's slash commands, as they stand now.
     #[non_exhaustive]
     CommandsUpdate {

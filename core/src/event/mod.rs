@@ -3,6 +3,7 @@
 mod answer;
 mod body;
 mod context;
+mod markdown;
 mod request;
 mod state;
 mod subagent;
@@ -14,7 +15,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::{body::*, context::*, request::*, state::*, subagent::*, tool::*, usage::*};
+pub use self::{body::*, context::*, markdown::*, request::*, state::*, subagent::*, tool::*, usage::*};
 use crate::id::{SessionId, TaskId, TurnId};
 
 /// One stored event. In JSON the envelope and the body are one flat object.

@@ -12,7 +12,7 @@ use crate::{
     methods::Backend,
     model::{Interruption, PageRequest, PauseReason, Queued, SessionSnapshot, now_ms},
     session::{Envelope, commands},
-    settings::{Applied, ConfigurationPatch, Permissions},
+    settings::{Applied, Approve, ConfigurationPatch, Permissions},
 };
 
 /// Tells the agent to end its turn, and waits for that.
@@ -124,6 +124,24 @@ impl Method for SetPermissions {
 
     async fn run(self, backend: &Arc<Backend>) -> Result<Applied> {
         backend.engine.submit(&self.session_id, commands::SetPermissions(self.permissions)).await
+    }
+}
+
+/// Changes the approval policy: from `ask` to `all` at any time, and otherwise while the session has no task.
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+pub(crate) struct SetPolicy {
+    pub(crate) session_id: SessionId,
+    pub(crate) approve: Approve,
+}
+
+impl Method for SetPolicy {
+    const NAME: &str = "sessions.setPolicy";
+    type Output = ();
+
+    async fn run(self, backend: &Arc<Backend>) -> Result<()> {
+        backend.engine.submit(&self.session_id, commands::SetPolicy(self.approve)).await
     }
 }
 

@@ -253,6 +253,8 @@ pub(super) fn record_as_given(
         instructions: None,
         unlisted: false,
         worktree: None,
+        loan: None,
+        handover: None,
         wanted_worktree: worktrees::wanted(session.worktree, session.base)?,
         team: team.as_ref().map(|file| file.name.clone()),
         unsaved: team.into_iter().collect(),

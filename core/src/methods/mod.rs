@@ -7,9 +7,11 @@ mod agents;
 mod backend;
 mod context;
 mod controls;
+mod conversations;
 mod creation;
 mod events;
 mod feed;
+mod forking;
 mod ids;
 mod keys;
 mod logins;
@@ -42,8 +44,9 @@ pub(crate) use self::accounts::*;
 #[cfg(feature = "mcp")]
 pub(crate) use self::tools::*;
 pub(crate) use self::{
-    agents::*, backend::Backend, context::*, controls::*, events::*, feed::*, ids::*, opening::*, requests::*,
-    running_calls::CallGuard, sessions::*, subagents::*, task_events::*, tasks::*, teams::*, trust::*, worktrees::*,
+    agents::*, backend::Backend, context::*, controls::*, conversations::*, events::*, feed::*, forking::*, ids::*,
+    opening::*, requests::*, running_calls::CallGuard, sessions::*, subagents::*, task_events::*, tasks::*, teams::*,
+    trust::*, worktrees::*,
 };
 use crate::error::{Error, ErrorCode, Result};
 
@@ -129,6 +132,9 @@ methods![
     ClearQueue,
     ConfigureSession,
     SetPermissions,
+    SetPolicy,
+    LendSession,
+    TakeSessionBack,
     ReadHistory,
     GetContext,
     UpdateContext,
@@ -146,6 +152,7 @@ methods![
     GetPrompt,
     NextResponse,
     ListTasks,
+    SearchTasks,
     CancelTask,
     RetryTask,
     ListRequests,
@@ -163,6 +170,7 @@ methods![
     RewindWorktree,
     DiscardWorktree,
     ListAgents,
+    ListConversations,
     CheckAgent,
     ListModels,
     ParsePermissions,

@@ -7,23 +7,21 @@ use serde::{Deserialize, Serialize};
 use super::{
     Method,
     context::replacement,
-    creation::{Creation, Origin, launch, new_record, record_as_given, started},
+    creation::{Creation, launch, new_record, started},
     keys,
     tasks::checked,
     teams::check_team,
-    worktrees::{self, Relative, with_worktree},
+    worktrees::{Relative, with_worktree},
 };
 use crate::{
-    context::{Context, Sealed},
-    driver::{Conversation, ForkPoint},
+    driver::Conversation,
     error::{Error, ErrorCode, Result},
-    event::TaskState,
-    id::{SessionId, TaskId},
+    id::SessionId,
     methods::Backend,
-    model::{Environment, ForkOptions, NewSession, Receipt, ResumeOptions, SendOptions, SessionSnapshot},
+    model::{Environment, NewSession, Receipt, ResumeOptions, SendOptions, SessionSnapshot},
     prompt::Prompt,
     repository::repository_of,
-    session::{Envelope, Launcher, SessionRecord, SignIn, TaskRecord, WantedWorktree, busy, check_workdir, commands},
+    session::{Envelope, Launcher, SessionRecord, check_workdir, commands},
     settings::check_name,
 };
 
@@ -207,141 +205,6 @@ async fn adopted_record(
     let conversation =
         Conversation { id: Some(conversation), saved: true, lacks_instructions, ..Conversation::default() };
     Ok(SessionRecord { conversation, adopted: true, ..record })
-}
-
-/// Creates a session on a copy of another's conversation.
-#[derive(Serialize, Deserialize)]
-#[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub(crate) struct ForkSession {
-    pub(crate) session_id: SessionId,
-    #[serde(default)]
-    pub(crate) options: ForkOptions,
-    pub(crate) key: Option<String>,
-}
-
-impl Method for ForkSession {
-    const NAME: &str = "sessions.fork";
-    type Output = SessionSnapshot;
-
-    async fn run(mut self, backend: &Arc<Backend>) -> Result<SessionSnapshot> {
-        let environment = self.options.environment.take();
-        let key = keys::bind(self.key.take(), Self::NAME, &self)?;
-        let id = keys::session_id(self.options.id.take(), key.as_ref())?;
-        let record = forked_record(backend, &id, &self.session_id, self.options).await;
-        let (record, environment) = match (record, environment) {
-            (Ok(record), Some(chosen)) if chosen.is_chosen() => {
-                (Ok(SessionRecord { own_environment: true, ..record }), Some(chosen))
-            }
-            (Ok(record), _) if record.own_environment => (Ok(record), backend.engine.environment_of(&self.session_id)),
-            as_given => as_given,
-        };
-        let source = backend.engine.record(&self.session_id).await.ok().and_then(|source| source.worktree);
-        let record = with_worktree(backend, record, Relative::ForkSource(source), environment.as_ref()).await;
-        launch(backend, Creation { id, record, key, environment }).await
-    }
-
-    fn leave_process(&mut self) {
-        keys::ensure(&mut self.key);
-        self.options.environment.get_or_insert_with(Environment::inherited).add_limits();
-    }
-}
-
-async fn forked_record(
-    backend: &Backend,
-    id: &SessionId,
-    source: &SessionId,
-    ForkOptions { at, context, cwd, worktree, base, .. }: ForkOptions,
-) -> Result<SessionRecord> {
-    // A detached source may have gone on since it was last stored.
-    backend.engine.submit(source, commands::Attach).await?;
-    let record = backend.engine.record(source).await?;
-    context.iter().try_for_each(Context::refuse_instructions)?;
-    if !record.capabilities.fork {
-        return Err(Error::unsupported("fork a conversation"));
-    }
-    if at.is_some() && !record.capabilities.fork_at {
-        return Err(Error::unsupported("fork at an earlier turn"));
-    }
-    if record.turn_id.is_some() || record.active_task_id.is_some() || !record.queued.is_empty() {
-        return Err(busy(source));
-    }
-    let at = match at {
-        Some(at) => Some(bookmark_of(backend, source, at).await?),
-        None => None,
-    };
-    let (id, wanted) = (id.clone(), worktrees::wanted(worktree, base)?);
-    backend.with_files(move |launcher| copy_of(launcher, &id, record, at, context, cwd, wanted)).await
-}
-
-fn copy_of(
-    launcher: &Launcher,
-    id: &SessionId,
-    record: SessionRecord,
-    at: Option<String>,
-    context: Option<Context>,
-    cwd: Option<std::path::PathBuf>,
-    wanted_worktree: Option<WantedWorktree>,
-) -> Result<SessionRecord> {
-    let files = record.sealed_names().map(|name| Sealed::read(&launcher.state, &record.session_id, name));
-    let mut files = files.collect::<Result<Vec<_>>>()?;
-    let (origin, SignIn { account, auth_profile }) = (Origin::of(launcher, &record), record.sign_in());
-    let SessionRecord { conversation, bookmark, allow_state_in_cwd, instructions, team, .. } = record;
-    let cwd = cwd.map(|cwd| check_workdir(&cwd, launcher.state.path(), allow_state_in_cwd)).transpose()?;
-    let cwd = cwd.filter(|cwd| *cwd != record.cwd);
-    let moves = cwd.is_some() || wanted_worktree.is_some();
-    if moves && !record.capabilities.fork_cwd {
-        return Err(Error::unsupported("fork a conversation into another directory"));
-    }
-    let source_cwd = moves.then(|| record.cwd.clone());
-    let fork_of = match conversation.id.filter(|_| conversation.saved) {
-        // Some agents copy only when the fork gets its first prompt. By then the source may have gone on.
-        Some(id) => {
-            Some(ForkPoint { id, at: at.or(bookmark.filter(|_| record.capabilities.fork_at)), cwd: source_cwd })
-        }
-        None => conversation.fork_of.map(|inherited| ForkPoint {
-            at: at.or(inherited.at),
-            id: inherited.id,
-            cwd: inherited.cwd.or(source_cwd),
-        }),
-    };
-    let like_source = NewSession {
-        command: record.command,
-        configuration: record.configuration,
-        permissions: record.permissions,
-        context: context.unwrap_or(record.context),
-        context_policy: record.context_policy,
-        approve: Some(record.approve),
-        retry: record.retry,
-        on_limit: record.on_limit,
-        account,
-        auth_profile,
-        group: record.group,
-        metadata: record.metadata,
-        all_frames: record.all_frames,
-        allow_state_in_cwd,
-        ..NewSession::new(record.agent, cwd.unwrap_or(record.cwd))
-    };
-    let team = files.iter().find(|file| team.as_ref() == Some(&file.name)).cloned();
-    let mut fork =
-        SessionRecord { instructions, wanted_worktree, ..record_as_given(launcher, id, like_source, team, origin)? };
-    fork.definition = record.definition;
-    (fork.conversation.fork_of, fork.conversation.lacks_instructions) = (fork_of, conversation.lacks_instructions);
-    files.retain(|file| fork.sealed_names().any(|name| name == file.name));
-    fork.unsaved.extend(files);
-    Ok(fork)
-}
-
-/// `at` is a task of the session, or else the agent's own name for a turn.
-async fn bookmark_of(backend: &Backend, session: &SessionId, at: String) -> Result<String> {
-    check_name("turn's id", &at)?;
-    let id = TaskId::from(at.as_str());
-    let Some(task) = backend.store.read(move |store| store.task::<TaskRecord>(&id)).await? else {
-        return Ok(at);
-    };
-    let usable = task.session_id == *session && task.state == TaskState::Completed;
-    let refusal = || Error::invalid_input(format!("{at} is not a task that session {session} has completed"));
-    task.bookmark.filter(|_| usable).ok_or_else(refusal)
 }
 
 /// Opens a session again and waits until its agent takes prompts.

@@ -63,7 +63,13 @@ impl Method for ListSessions {
         let Self { filter, page } = self;
         let read = backend.store.read(move |store| {
             paging::read(store, "sessions", &to_json(&filter), &page, |span| {
-                let rows = store.sessions(filter.agent.as_deref(), filter.group.as_deref(), span, damaged)?;
+                let rows = store.sessions(
+                    filter.agent.as_deref(),
+                    filter.group.as_deref(),
+                    filter.closed_limit,
+                    span,
+                    damaged,
+                )?;
                 Ok(rows.into_iter().map(|(key, (record, seq))| (key, with_task(store, record.snapshot(seq)))).collect())
             })
         });

@@ -107,6 +107,7 @@ builders!(ForkOptions {
     some:
         with_id(id: SessionId),
         with_context(context: Context),
+        with_agent(agent: impl Into<String>),
         with_at(at: impl Into<String>),
         with_cwd(cwd: impl Into<PathBuf>),
         with_base(base: impl Into<String>),
@@ -151,7 +152,7 @@ builders!(ContextPatch {
 });
 
 builders!(SessionFilter {
-    some: with_agent(agent: impl Into<String>), with_group(group: impl Into<String>);
+    some: with_closed_limit(closed_limit: u32), with_agent(agent: impl Into<String>), with_group(group: impl Into<String>);
     plain: ;
 });
 

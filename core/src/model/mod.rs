@@ -3,6 +3,7 @@
 mod budget;
 mod builders;
 mod client_tool;
+mod conversation;
 mod environment;
 mod ids;
 mod limits;
@@ -16,7 +17,8 @@ mod worktree;
 
 pub(crate) use self::{budget::Budget, builders::builders, team::*};
 pub use self::{
-    client_tool::*, environment::*, ids::*, limits::*, login::*, page::*, session::*, task::*, trust::*, worktree::*,
+    client_tool::*, conversation::*, environment::*, ids::*, limits::*, login::*, page::*, session::*, task::*,
+    trust::*, worktree::*,
 };
 
 pub(crate) fn now_ms() -> u64 {

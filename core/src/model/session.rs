@@ -138,6 +138,10 @@ pub struct ResumeOptions {
 pub struct ForkOptions {
     /// Its id. Without one, an id is made up.
     pub id: Option<SessionId>,
+    /// Another agent to take over. It is given the conversation as text, with its first prompt, and has the model, the
+    /// permissions and the account that a new session would have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
     /// Replaces the source's own skills, plugins and MCP servers.
     pub context: Option<Context>,
     /// The last turn to keep: a task's id, or a turn's id from the history. Without one, all are kept.
@@ -261,6 +265,9 @@ pub struct SessionFilter {
     pub agent: Option<String>,
     /// Only those of this group.
     pub group: Option<String>,
+    /// Of the sessions that are closed or have failed, only this many: those that changed last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub closed_limit: Option<u32>,
 }
 
 /// A session as it stood after one commit.
@@ -309,6 +316,9 @@ pub struct SessionSnapshot {
     /// The host is not following its keeper, so this snapshot may be behind the agent.
     #[serde(default, skip_serializing_if = "is_false")]
     pub detached: bool,
+    /// The agent's own interface has the conversation, so prompts wait.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub lent: bool,
     /// The core is replacing its agent's process, on the same conversation.
     #[serde(default, skip_serializing_if = "is_false")]
     pub reopening: bool,

@@ -13,7 +13,7 @@ pub(crate) use crate::model::Lineage;
 use crate::{
     config::ConfigFile,
     context::{Context, ContextPolicy, Sealed},
-    driver::{AccountSecret, Capabilities, Conversation, Edit, EnvValue},
+    driver::{AccountSecret, Capabilities, Conversation, Edit, EnvValue, ReasonRoute},
     drivers::NamedAcp,
     error::Error,
     event::{Answer, ParkReason, Request, RequestOutcome, SessionState, TaskState, UsageTotals},
@@ -145,6 +145,12 @@ pub(crate) struct SessionRecord {
     /// What its options say of a worktree, until that is planned.
     #[serde(skip)]
     pub(crate) wanted_worktree: Option<WantedWorktree>,
+    /// While the agent's own interface has the conversation: the file that its borrower holds a lock on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) loan: Option<PathBuf>,
+    /// For a new record: the conversation of the agent that it takes over from.
+    #[serde(skip)]
+    pub(crate) handover: Option<String>,
     /// Files that a new record names, to be saved before it is.
     #[serde(skip)]
     pub(crate) unsaved: Vec<Sealed>,
@@ -211,6 +217,7 @@ impl SessionRecord {
             updated_at: self.updated_at,
             revision: self.revision,
             usage: self.usage,
+            lent: self.loan.is_some(),
             detached: false,
             task: None,
             seq,
@@ -381,6 +388,8 @@ pub(crate) struct RequestRecord {
     /// The core asks, for a call of a host's tool. The memo is the ticket that the call waits on.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) raised_by_core: bool,
+    #[serde(default, skip_serializing_if = "ReasonRoute::is_default")]
+    pub(crate) reason_route: ReasonRoute,
     /// Until they have become the call's diffs.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(crate) edits: Vec<Edit>,

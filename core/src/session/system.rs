@@ -1,6 +1,6 @@
 //! All that a session's actor needs from outside itself. A simulation replaces [`System`], and keeps the actor.
 
-use std::time::Duration;
+use std::{path::PathBuf, time::Duration};
 
 use futures_util::future::BoxFuture;
 use secrecy::SecretString;
@@ -165,6 +165,7 @@ pub(crate) trait Workspace {
         environment: &Environment,
     ) -> Pending<(bool, Vec<Body>)>;
     fn reaches_state(&self, session: &SessionId, reach: Reach, environment: Option<&Environment>) -> Pending<bool>;
+    fn is_locked(&self, file: PathBuf) -> Pending<bool>;
     fn preview_edits(&self, machine: &Machine) -> Pending<Vec<FileDiff>>;
     /// Those of the servers whose bridges have noted a failure, each with its cause.
     fn failed_servers(&self, session: &SessionId, names: Vec<String>) -> Pending<Vec<(String, String)>>;

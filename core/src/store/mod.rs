@@ -10,6 +10,7 @@ mod memory;
 mod packed;
 mod reader;
 mod schema;
+mod search;
 mod version_2;
 mod writer;
 

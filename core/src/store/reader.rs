@@ -57,13 +57,22 @@ impl Reader<'_> {
         &self,
         agent: Option<&str>,
         group: Option<&str>,
+        closed_limit: Option<u32>,
         span: Span,
         damaged: impl Fn(String, String, Error) -> Result<T>,
     ) -> Result<Vec<(u64, (T, u64))>> {
+        const FITS: &str = "listed AND (?3 IS NULL OR agent = ?3) AND (?4 IS NULL OR grouped = ?4)";
+        let recent = closed_limit.map(|limit| {
+            format!(
+                "AND key IN (SELECT key FROM sessions WHERE open UNION ALL SELECT * FROM (SELECT key FROM sessions
+                 WHERE NOT open AND {FITS} ORDER BY iif(json_valid(json), json ->> 'updatedAt', 0) DESC LIMIT {limit}))"
+            )
+        });
+        let recent = recent.unwrap_or_default();
         self.rows(
             &format!(
                 "SELECT sessions.json, {NEWEST_SEQ}, key, id, agent FROM sessions JOIN runtimes ON session = id
-             WHERE key > ?1 AND key <= ?2 AND listed AND (?3 IS NULL OR agent = ?3) AND (?4 IS NULL OR grouped = ?4)
+             WHERE key > ?1 AND key <= ?2 AND {FITS} {recent}
              ORDER BY key LIMIT ?5"
             ),
             params![span.after, span.through, agent, group, span.limit],

@@ -5,8 +5,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 
+const TITLE_CHARS: usize = 120;
 const MAX_BLOCKS: usize = 1024;
 const MAX_TYPE_BYTES: usize = 255;
+
+/// Its first line that is not blank, without control characters.
+pub(crate) fn title_of(prompt: &str) -> String {
+    let line = prompt.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
+    let words = line.split_whitespace().flat_map(|word| [" ", word]).skip(1);
+    words.flat_map(str::chars).filter(|character| !character.is_control()).take(TITLE_CHARS).collect()
+}
 
 /// Text and images for one turn. A string converts into one.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -20,7 +20,7 @@ use super::{
 use crate::{error::Result, model::Environment};
 
 /// The words reach the program as they are. Whatever it leaves running gets no copy of the lock, which is stdin.
-const WRAPPER: &str = r#"echo $$ >"$0.pid"; "$@" </dev/null; echo $? >"$0.status""#;
+const WRAPPER: &str = r#"stem=$1; shift; echo $$ >"$stem.pid"; "$@" </dev/null; echo $? >"$stem.status""#;
 
 pub(super) struct Run<'a> {
     /// Its files begin with this path. One that has run under it before is not run again.
@@ -69,7 +69,7 @@ impl Run<'_> {
             return Ok(None);
         }
         let mut command = Command::new("/bin/sh");
-        command.args(["-c", WRAPPER]).arg(&self.stem).args(self.words).current_dir(self.folder);
+        command.args(["-c", WRAPPER, "supermux"]).arg(&self.stem).args(self.words).current_dir(self.folder);
         command.env_clear().envs(without_checkout(self.environment)).env("PWD", self.folder);
         detached(command.stdin(lock).stdout(log.try_clone()?).stderr(log.try_clone()?)).spawn().map(Some)
     }

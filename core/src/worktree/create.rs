@@ -103,7 +103,7 @@ impl Worktree {
         let is_large = began.elapsed() > LARGE_CHECKOUT;
         crash_point("worktree-checked-out");
         if let Some(seed) = &self.seed {
-            git.restore(&self.full_branch(), seed)?;
+            git.restore(&self.full_branch(), None, seed)?;
         }
         let mut warnings = git.clone_submodules(&self.common_dir.join("modules"))?;
         warnings.extend(self.take_from_source(repository, &git).unwrap_or_else(|error| Some(error.message)));

@@ -26,11 +26,16 @@ impl Git {
         Ok(())
     }
 
-    fn ignored_among(&self, listed: &[u8]) -> Result<Vec<u8>> {
-        // A link in the checkout could lead anywhere, and Git refuses a path that goes through one.
-        let is_plain = |path: &&Path| !path.ancestors().skip(1).any(|above| self.folder().join(above).is_symlink());
+    /// A link in the checkout could lead anywhere, and Git refuses a path that goes through one.
+    pub(super) fn is_plain(&self, path: &Path) -> bool {
+        !path.ancestors().skip(1).any(|above| self.folder().join(above).is_symlink())
+    }
+
+    /// Each begins with `./`.
+    pub(super) fn ignored_among(&self, listed: &[u8]) -> Result<Vec<u8>> {
         // With "./" a name that begins with a colon is no pathspec.
-        let plain: Vec<_> = paths(listed).filter(is_plain).map(|path| Path::new(".").join(path)).collect();
+        let plain: Vec<_> =
+            paths(listed).filter(|path| self.is_plain(path)).map(|path| Path::new(".").join(path)).collect();
         let arguments = ["check-ignore", "-z", "--stdin"];
         let output = self.output(&arguments, Some(&joined(plain.iter().map(AsRef::as_ref))))?;
         if matches!(output.code, Some(0 | 1)) { Ok(output.stdout) } else { Err(output.error(&arguments)) }

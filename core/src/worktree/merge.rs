@@ -62,14 +62,33 @@ impl Worktree {
         Ok(Rebased { before, after, conflicts, message, target, onto })
     }
 
-    fn find_target(&self, repository: &Git, git: &Git) -> Result<(String, String)> {
-        if git.current_branch()? != Some(self.full_branch()) {
-            let (path, branch) = (&self.path, &self.branch);
-            return Err(failed(format!(
-                "the worktree {path:?} has a detached HEAD or another branch; switch it to {branch}"
-            )));
+    /// Otherwise its snapshots say nothing of where its branch is.
+    pub(super) fn require_own_branch(&self, git: &Git) -> Result<()> {
+        self.require_settled(&self.branch)?;
+        if git.current_branch()? == Some(self.full_branch()) {
+            return Ok(());
         }
-        // It may be in the middle of a rebase or a bisection of the very branch.
+        let (path, branch) = (&self.path, &self.branch);
+        Err(failed(format!("the worktree {path:?} has a detached HEAD or another branch; switch it to {branch}")))
+    }
+
+    /// A rebase or a bisection, in any checkout, expects to find its branch where it was.
+    fn require_settled(&self, branch: &str) -> Result<()> {
+        let linked = std::fs::read_dir(self.common_dir.join("worktrees")).into_iter().flatten().flatten();
+        let git_dirs = linked.map(|entry| entry.path()).chain([self.common_dir.clone()]);
+        let notes = git_dirs.flat_map(|dir| {
+            ["rebase-merge/head-name", "rebase-apply/head-name", "BISECT_START"].map(|it| dir.join(it))
+        });
+        let mut names = notes.filter_map(|file| supermux_environment::read_text(&file, 4096).ok());
+        if names.any(|name| name.trim_end().trim_start_matches("refs/heads/") == branch) {
+            return Err(failed(format!("{branch} is being rebased or bisected; finish or abort that first")));
+        }
+        Ok(())
+    }
+
+    fn find_target(&self, repository: &Git, git: &Git) -> Result<(String, String)> {
+        self.require_own_branch(git)?;
+        self.target.iter().try_for_each(|target| self.require_settled(target))?;
         let of_source = match self.source.is_dir() {
             true => Some(self.checkout(repository, &self.source).current_branch()?.ok_or_else(|| {
                 failed(format!("{:?} has a detached HEAD; switch it to a branch, and merge again", self.source))
@@ -124,7 +143,11 @@ impl Worktree {
     ) -> Result<()> {
         let name = format!("check-{}", hex::encode(&Sha256::digest(format!("{head} {key}"))[..8]));
         let run = Run { stem: self.notes().join(name), words, folder: &self.cwd(), environment };
-        run.once(abort)?.map_err(|how| Error::new(ErrorCode::CheckFailed, format!("nothing was merged, because {how}")))
+        let Err(how) = run.once(abort)? else { return Ok(()) };
+        let left = self.repository(None).and_then(|git| self.inside(&git)?.uncommitted()).unwrap_or_default();
+        let warning = format!("\nThe check has changed {}, which the next merge takes along.", name_files(&left));
+        let message = format!("nothing was merged, because {how}{}", if left.is_empty() { "" } else { &warning });
+        Err(Error::new(ErrorCode::CheckFailed, message))
     }
 
     pub(crate) fn result_of(&self, git: &Git, rebased: &Rebased) -> Result<MergeResult> {
@@ -140,6 +163,7 @@ impl Worktree {
         if repository.commit_of(&branch)?.as_deref() != Some(onto) {
             return Err(conflict(format!("{target} has moved meanwhile, so nothing was merged; merge again")));
         }
+        self.require_settled(target)?;
         let Some(top) = self.checkout_of(repository, &branch)? else {
             return repository.run(&["update-ref", "-m", "supermux merge", &branch, commit, onto]).map(drop);
         };
@@ -180,7 +204,7 @@ pub(crate) fn note_of(Rebased { before, after, conflicts, target, .. }: &Rebased
     match &conflicts[..] {
         [] => (before.tree != after.tree).then_some(moved),
         files => Some(format!(
-            "{moved} All of it is uncommitted now. These files conflict, and have markers if they are text: {}. To resolve \
+            "{moved} All of it is uncommitted now. These files conflict: {}. Text has markers, and a binary file is your version. To resolve \
              a conflict, edit the file. You need not commit.",
             name_files(files)
         )),

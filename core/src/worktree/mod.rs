@@ -36,6 +36,7 @@ pub(crate) use self::{
 };
 use crate::{
     error::{Error, ErrorCode, Result},
+    id::TaskId,
     model::{Diffstat, Environment, WorktreeInfo},
 };
 
@@ -84,8 +85,18 @@ pub(crate) struct WorktreeState {
     pub(crate) message: Option<String>,
     /// What the newest rewind replaced.
     pub(crate) before_rewind: Option<Snapshot>,
+    pub(crate) last_merge: Option<LastMerge>,
     /// The files as a merge with conflicts left them, until a task has run.
     pub(crate) conflict: Option<(Snapshot, Vec<String>)>,
+}
+
+/// No rewind goes back past it, since that could not take back what has landed. It is a stored format.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct LastMerge {
+    pub(crate) at: u64,
+    pub(crate) commit: String,
+    /// The newest task at the time.
+    pub(crate) task: Option<TaskId>,
 }
 
 impl Worktree {

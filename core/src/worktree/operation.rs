@@ -31,7 +31,7 @@ pub(crate) struct Operation {
 #[serde(rename_all = "camelCase")]
 pub(crate) enum Change {
     Rewind { before: Snapshot, after: Snapshot, note: String },
-    Rebase { after: Snapshot, conflicts: Vec<String>, message: String, note: Option<String> },
+    Rebase { before: Snapshot, after: Snapshot, conflicts: Vec<String>, message: String, note: Option<String> },
     Land { onto: String, result: MergeResult },
     Remove,
 }
@@ -85,7 +85,7 @@ impl Operation {
         let worktree = &self.worktree;
         let repository = || Ok::<_, Error>(worktree.repository(environment)?.holding(lock, &Abort::default()));
         let diffstat = match &self.change {
-            Change::Rewind { after, .. } | Change::Rebase { after, .. } => {
+            Change::Rewind { before, after, .. } | Change::Rebase { before, after, .. } => {
                 let git = worktree.inside(&repository()?)?;
                 if is_repeat {
                     remove_stale_locks(&git);
@@ -93,7 +93,7 @@ impl Operation {
                 // Someone may have edited it since the operation was planned.
                 worktree.record()?;
                 worktree.pin(&git, after)?;
-                git.restore(&worktree.full_branch(), after)?;
+                git.restore(&worktree.full_branch(), Some(before), after)?;
                 Some(worktree.diffstat_of(&git, after)?)
             }
             Change::Land { onto, result: MergeResult { target, commit, .. } } => {

@@ -175,7 +175,10 @@ impl Worktree {
         let found = git.text(&["for-each-ref", "--count=1", "--format=%(refname:lstrip=2)", &self.full_branch()])?;
         let above = git.commit_of("refs/heads/supermux")?.map(|_| "supermux".to_owned());
         if let Some(branch) = above.or(Some(found).filter(|found| !found.is_empty())) {
-            return Err(failed(format!("the branch {branch} exists already, so {} cannot be made", self.branch)));
+            return Err(failed(format!(
+                "the branch {branch} exists already, so {} cannot be made; choose another session id, or delete that branch",
+                self.branch
+            )));
         }
         let taken = [self.path.clone(), notes_of(&self.path).join(super::OWNER)];
         match taken.iter().find(|path| path.symlink_metadata().is_ok()) {

@@ -44,7 +44,8 @@ impl Git {
             self.run(&["update-ref", &label, &own]).map(|_| label)
         };
         let (ours, theirs) = (side("upstream", ours)?, side("session", theirs)?);
-        let arguments = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", &ours, &theirs];
+        // Of a binary file Git keeps the first side. That must be the session's, which is on no other branch.
+        let arguments = ["merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", &theirs, &ours];
         let output = self.output(&arguments, None)?;
         let mut fields = names(&output.stdout).into_iter();
         match (output.code, fields.next()) {

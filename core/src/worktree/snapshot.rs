@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use super::{
     Git, Worktree, failed,
     git::{joined, names, paths},
-    io_failed,
+    io_failed, name_files,
 };
 use crate::{error::Result, model::Diffstat};
 
@@ -30,22 +30,42 @@ pub(crate) struct Recorded {
     pub(crate) after: Snapshot,
     pub(crate) of_task: Option<Diffstat>,
     pub(crate) of_session: Diffstat,
+    /// What no diff or merge will show.
+    pub(crate) warning: Option<String>,
 }
 
 /// An index that holds a snapshot.
 pub(super) struct Scratch {
     pub(super) git: Git,
+    /// The repositories inside the checkout, which it leaves out.
+    nested: Vec<String>,
     _folder: TempDir,
 }
 
 impl Worktree {
     pub(crate) fn record_task(&self, before: Option<&Snapshot>) -> Result<Recorded> {
-        let (git, after) = (self.repository(None)?, self.record()?);
+        let git = self.inside(&self.repository(None)?)?;
+        let (after, Scratch { nested, .. }) = git.snapshot()?;
+        self.pin(&git, &after)?;
         let of_task = before.map(|before| git.diffstat(&before.tree, &after.tree)).transpose()?;
-        Ok(Recorded { of_session: self.diffstat_of(&git, &after)?, after, of_task })
+        let warning = match &nested[..] {
+            [] => self.require_own_branch(&git).err().map(|error| error.message),
+            _ => Some(format!("diffs and merges leave out the repositories in {}", name_files(&nested))),
+        };
+        Ok(Recorded { of_session: self.diffstat_of(&git, &after)?, after, of_task, warning })
     }
 
-    pub(crate) fn record(&self) -> Result<Snapshot> {
+    /// The present, before a rewind.
+    pub(crate) fn record_own_branch(&self, repository: &Git) -> Result<Snapshot> {
+        self.require_own_branch(&self.inside(repository)?).and_then(|()| self.record())
+    }
+
+    /// With nothing uncommitted.
+    pub(crate) fn snapshot_of(&self, repository: &Git, commit: &str) -> Result<Snapshot> {
+        Ok(Snapshot { head: commit.to_owned(), tree: repository.tree_of(commit)? })
+    }
+
+    pub(super) fn record(&self) -> Result<Snapshot> {
         let git = self.inside(&self.repository(None)?)?;
         let snapshot = git.snapshot()?.0;
         self.pin(&git, &snapshot).map(|()| snapshot)
@@ -60,10 +80,11 @@ impl Worktree {
 
 impl Git {
     pub(super) fn snapshot(&self) -> Result<(Snapshot, Scratch)> {
-        let (changed, scratch) = (self.changed_files()?, self.scratch_index()?);
+        let (changed, mut scratch) = (self.changed_files()?, self.scratch_index()?);
         // A repository inside the checkout is listed as a folder, and cannot be recorded.
         let files: Vec<_> =
             paths(&changed).filter(|path| !path.as_os_str().as_encoded_bytes().ends_with(b"/")).collect();
+        scratch.nested = names(&changed).into_iter().filter(|name| name.ends_with('/')).collect();
         self.check_size(&files)?;
         if !files.is_empty() {
             scratch
@@ -119,7 +140,7 @@ impl Git {
             std::io::copy(&mut source, &mut target).and_then(|_| target.set_modified(source.metadata()?.modified()?))
         };
         copy_with_time().map_err(io_failed("copy", &real))?;
-        Ok(Scratch { git: self.with("GIT_INDEX_FILE", copy), _folder: folder })
+        Ok(Scratch { git: self.with("GIT_INDEX_FILE", copy), nested: Vec::new(), _folder: folder })
     }
 
     /// A commit that only carries a tree. It has no time of its own.

@@ -172,7 +172,7 @@ fn an_agents_escape_sequences_do_nothing_to_either_view() {
         terminal.shows(ALLOW);
         let sent = terminal.screen();
         assert!(terminal.display().alternate_screen());
-        assert!(!["\x1b]", "\x07", "\x1bc", "\u{9b}", "\rz"].iter().any(|it| sent.contains(it)), "{sent:?}");
+        assert!(!["\x1b]0", "t\x07", "\x1bc", "\u{9b}", "\rz"].iter().any(|it| sent.contains(it)), "{sent:?}");
     }
 }
 
@@ -227,4 +227,124 @@ fn without_a_terminal_or_a_session_it_says_so() {
     assert_has(&sandbox.supermux(["attach", "s1"]).run().exits(2).stderr, "events SESSION --follow");
     assert_has(&Terminal::start(sandbox.supermux(["dashboard"])).exits(2), "supermux ls");
     assert_has(&sandbox.on_screen(&["attach", "s1"]).exits_restored(4), "supermux ls");
+}
+
+/// The same on a small and on a large terminal. The coordinator dies first.
+fn at_both_sizes(test: fn(&Sandbox, &mut Terminal)) {
+    for (columns, rows) in [(80, 24), (160, 50)] {
+        let mut sandbox = Sandbox::new();
+        sandbox.install("editor", r#"read -r typed; echo "$(cat "$1") $typed" > "$1""#);
+        sandbox.set_env("EDITOR", "echo editing; editor");
+        let mut terminal = attached(&sandbox, TestAgent::FakeClaude);
+        terminal.resize(columns, rows);
+        kill_coordinator(&sandbox);
+        test(&sandbox, &mut terminal);
+    }
+}
+
+#[test]
+fn markdown_is_rendered_as_it_streams_and_its_links_are_text() {
+    at_both_sizes(|sandbox, terminal| {
+        let gate = sandbox.gate("halfway");
+        let first =
+            "| a | count |\n|-|-:|\n| long name | 7 |\n\n[go](http://x/&#27;]8;;y) .\n\n```rust\nlet one = 1; // why\n";
+        sandbox.json(&["send", "s1", &format!("[[say {first}.]] {gate} [[say \n```]]"), "--detach"]).success();
+        let display = said(terminal, "  let one = 1; // why");
+        assert_has(&display, "a         │ count\n──────────┼──────\nlong name │     7\n\ngo (http://x/^[]8;;y) .");
+        let row = display.lines().position(|row| row.starts_with("  let")).unwrap();
+        assert_eq!(terminal.display().cell(row as u16, 2).unwrap().fgcolor(), Color::Idx(5));
+        assert!(!terminal.screen().contains("\x1b]8"));
+    });
+}
+
+#[test]
+fn what_is_cut_short_is_expanded_and_scrolled_with_the_wheel() {
+    at_both_sizes(|sandbox, terminal| {
+        sandbox.json(&["configure", "s1", "--approve", "all"]).success();
+        terminal.press("[[shell seq -f line%g 100]]\r");
+        assert!(!said(terminal, "done").contains("line95"));
+        terminal.press("\x0f");
+        said(terminal, "  line95");
+        terminal.press(&"\x1b[<64;5;5M".repeat(40));
+        said(terminal, "  line1");
+        terminal.press("\x0f");
+        terminal.shows("(95 earlier lines)");
+        assert_has(&sandbox.supermux(["events", "s1", "--full"]).run().success().stdout, "\n  line1\n");
+    });
+}
+
+#[test]
+fn prompts_are_recalled_completed_and_edited() {
+    at_both_sizes(|sandbox, terminal| {
+        sandbox.write("src/deep/Parser.rs", "");
+        terminal.press("draft\x1b[A");
+        terminal.until("recalled the prompt", |display| display.matches("> [[say ready]]").count() == 2);
+        terminal.press("\x1b[B of @pars");
+        terminal.shows("› @src/deep/Parser.rs");
+        terminal.press("\tnow\x07");
+        terminal.shows("editing");
+        assert!(terminal.is_restored());
+        terminal.press("and more\r");
+        terminal.shows("> draft of @src/deep/Parser.rs now and more");
+        terminal.press("\r");
+        said(terminal, "ok");
+        assert_eq!(sandbox.prompts()[1], "draft of @src/deep/Parser.rs now and more");
+        terminal.press("/comp");
+        terminal.shows("› /compact");
+    });
+}
+
+#[test]
+fn a_long_request_opens_at_its_top_and_is_denied_with_a_reason() {
+    at_both_sizes(|sandbox, terminal| {
+        let lines = Vec::from_iter((1..=200).map(|number| format!("new{number}"))).join("\n");
+        sandbox.json(&["send", "s1", &format!("[[edit big.txt '' '{lines}']] [[result]]")]).exits(5);
+        assert_has(&terminal.shows(ALLOW), "| +new1\n");
+        terminal.wait_for("supermux: 1 waiting for you\x1b\\\x07");
+        terminal.press(&"\x1b[6~".repeat(12));
+        assert_has(&terminal.shows("| +new200"), "s1 asks about big.txt");
+        terminal.press("no, Keep It Small\r");
+        terminal.shows(IDLE);
+        assert_has(&sandbox.supermux(["wait", "s1"]).run().success().stdout, "Keep It Small");
+    });
+}
+
+#[test]
+fn a_key_goes_to_the_next_session_and_leaving_says_that_it_works_on() {
+    at_both_sizes(|sandbox, terminal| {
+        terminal.press("\x0e");
+        terminal.shows("no other session is open");
+        sandbox.run_on(TestAgent::FakeClaude, &["--id", "idle", "hello"]).run().success();
+        sandbox.run_on(TestAgent::FakeClaude, &["--id", "asks", "[[shell touch x]]"]).run().exits(5);
+        terminal.press("\x0e");
+        assert_has(&terminal.shows(ALLOW), "─ asks · claude");
+        terminal.press("\x04");
+        terminal.wait_for("asks goes on working; `supermux attach asks` returns");
+    });
+}
+
+#[test]
+fn a_long_conversation_opens_at_its_end_and_the_rest_is_read_on_scrolling() {
+    let sandbox = Sandbox::new();
+    sandbox.start(&["--all-frames", "[[say the beginning]]"]).run().success();
+    sandbox.json(&["send", "s1", "[[drip 1500 0]] [[say the end]]"]).success();
+    let mut terminal = sandbox.on_screen(&["attach", "s1"]);
+    assert_has(&terminal.shows(IDLE), "the end");
+    terminal.press(&"\x1b[5~".repeat(5));
+    wait_until("the beginning is scrolled to", || {
+        terminal.press("\x1b[5~");
+        terminal.display().contents().contains("the beginning")
+    });
+}
+
+#[test]
+fn run_with_no_prompt_attaches_to_a_new_session() {
+    let sandbox = Sandbox::new();
+    assert_has(&sandbox.supermux(["run", "demo"]).run().exits(2).stderr, "<PROMPT>");
+    assert_has(&sandbox.on_screen(&["run", "demo", "--detach"]).exits(2), "need a prompt");
+    let mut terminal = sandbox.on_screen(&["run", "demo", "--id", "s1"]);
+    terminal.shows(IDLE);
+    terminal.press("count to 2\r\x04");
+    terminal.exits_restored(0);
+    sandbox.json(&["wait", "s1"]).success();
 }

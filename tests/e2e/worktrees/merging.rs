@@ -57,14 +57,14 @@ fn a_conflict_names_its_files_and_the_agent_resolves_it() {
         refused(json(&sandbox, &["merge", "s"]).exits(1), "merge_conflict", "\"poem.txt\"");
         assert_eq!([sandbox.git(&["status", "--porcelain"]), sandbox.git(&["rev-list", "--count", "HEAD"])], ["", "2"]);
     }
-    assert_has(&read(&sandbox, "s", "poem.txt").unwrap(), "user\n=======\nagent\n");
+    assert_has(&read(&sandbox, "s", "poem.txt").unwrap(), "agent\n=======\nuser\n");
 
     more_work(&sandbox, "s", "true");
     assert_has(&last_prompt(&sandbox), "These files conflict");
     refused(json(&sandbox, &["merge", "s"]).exits(1), "merge_conflict", "\"poem.txt\"");
     more_work(&sandbox, "s", "sed -i -e '/^<<</d;/^===/d;/^>>>/d' poem.txt");
     json(&sandbox, &["merge", "s"]).success();
-    assert_eq!(sandbox.read("poem.txt").unwrap(), POEM.replace("two", "user\nagent"));
+    assert_eq!(sandbox.read("poem.txt").unwrap(), POEM.replace("two", "agent\nuser"));
     assert_eq!(sandbox.read("other").unwrap(), "x\n");
     assert_has(&sandbox.git(&["log", "-1", "--format=%B"]), "Second line");
 }
@@ -73,11 +73,26 @@ fn a_conflict_names_its_files_and_the_agent_resolves_it() {
 fn a_conflict_without_markers_does_not_land_unseen() {
     let sandbox = repository();
     sandbox.commit("blob", b"\0base");
-    work(&sandbox, "s", r"printf '\000agent' > blob; echo x > other");
+    work(&sandbox, "s", r"printf '\000agent' > blob");
     sandbox.commit("blob", b"\0user");
     for _ in 0..2 {
         refused(json(&sandbox, &["merge", "s"]).exits(1), "merge_conflict", "\"blob\"");
     }
+    assert_eq!(read(&sandbox, "s", "blob").unwrap(), "\0agent");
+    refused(json(&sandbox, &["discard", "s"]).exits(1), "unmerged_work", "blob");
+}
+
+#[test]
+fn a_target_that_is_being_rebased_in_any_checkout_is_left_alone() {
+    let sandbox = repository();
+    sandbox.commit("notes.txt", "second\n");
+    let side = sandbox.root().join("side");
+    sandbox.git(&["worktree", "add", "--quiet", "-b", "side", side.to_str().unwrap()]);
+    start(&sandbox, "s", "[[shell echo x > new]]").args(["--base", "main"]).current_dir(side).run().success();
+    sandbox.git(&["-c", "sequence.editor=sed -i s/pick/edit/", "rebase", "--interactive", "HEAD~1"]);
+    refused(json(&sandbox, &["merge", "s"]).exits(1), "worktree_failed", "main is being rebased");
+    sandbox.git(&["rebase", "--continue"]);
+    json(&sandbox, &["merge", "s"]).success();
 }
 
 #[test]
@@ -91,6 +106,11 @@ fn a_failed_check_lands_nothing_and_shows_its_output() {
     );
     refused(json(&sandbox, &["merge", "s", "--check", "no-such-program"]).exits(1), "check_failed", "not found");
     refused(json(&sandbox, &["merge", "s", "--check", ""]).exits(2), "invalid_input", "names no program");
+    refused(
+        json(&sandbox, &["merge", "s", "--check", "sh -c 'touch litter; false'"]).exits(1),
+        "check_failed",
+        "changed \"litter\"",
+    );
     assert_eq!(sandbox.read("check"), None);
     more_work(&sandbox, "s", "echo true > check");
     json(&sandbox, &["merge", "s", "--check", "./check"]).success();

@@ -75,6 +75,7 @@ fn the_host_obeys_no_git_directory_of_the_agents() {
     let script =
         format!("rm .git; git init -q; {trap}; echo '* filter=x' > .gitattributes; git init -q in; cd in; {trap}");
     assert_eq!(work(&sandbox, "s", &script)["diffstat"]["files"], 1);
+    assert_has(&warnings(&sandbox, "s"), "leave out the repositories");
     json(&sandbox, &["diff", "s"]).success();
     refused(json(&sandbox, &["discard", "s"]).exits(1), "unmerged_work", "in/");
     assert!(!sandbox.home().join("ran").exists());
@@ -115,4 +116,31 @@ fn a_rewind_overwrites_no_file_that_is_ignored_by_now() {
     more_work(&sandbox, "s", "echo data >> .gitignore; echo precious > data");
     json(&sandbox, &["rewind", "s", "--to", task(&first)]).success();
     assert_eq!(read(&sandbox, "s", "data").unwrap(), "precious\n");
+}
+
+#[test]
+fn an_undo_keeps_a_file_that_the_rewind_had_stopped_ignoring() {
+    let sandbox = repository();
+    let first = work(&sandbox, "s", "true");
+    more_work(&sandbox, "s", "echo local.db >> .gitignore; echo precious > local.db; mkdir -p a/b; touch a/b/c");
+    json(&sandbox, &["rewind", "s", "--to", task(&first)]).success();
+    assert!(!sandbox.worktree("s").join("a").exists());
+    json(&sandbox, &["rewind", "s", "--undo"]).success();
+    assert_eq!([read(&sandbox, "s", "local.db").unwrap(), read(&sandbox, "s", "a/b/c").unwrap()], ["precious\n", ""]);
+}
+
+#[test]
+fn a_rewind_needs_its_own_branch_and_stops_at_a_merge() {
+    let sandbox = repository();
+    let (first, second) = (work(&sandbox, "s", "echo 1 > one"), more_work(&sandbox, "s", "echo 2 > two"));
+    json(&sandbox, &["merge", "s"]).success();
+    more_work(&sandbox, "s", "echo 3 > three; git switch -qc other");
+    assert_has(&warnings(&sandbox, "s"), "switch it to supermux/s");
+    refused(json(&sandbox, &["rewind", "s", "--to", task(&second)]).exits(1), "worktree_failed", "another branch");
+
+    more_work(&sandbox, "s", "git switch -q supermux/s");
+    refused(json(&sandbox, &["rewind", "s", "--to", task(&first)]).exits(2), "invalid_input", task(&second));
+    json(&sandbox, &["rewind", "s", "--to", task(&second)]).success();
+    assert_eq!(sandbox.supermux(["diff", "s"]).run().success().stdout, "");
+    assert_eq!((read(&sandbox, "s", "two").is_some(), read(&sandbox, "s", "three")), (true, None));
 }

@@ -17,7 +17,7 @@ use crate::{
 #[derive(Args)]
 pub(crate) struct PromptSource {
     /// The prompt, or - to read it from stdin
-    #[arg(value_name = "PROMPT", group = "source", required_unless_present_any = ["prompt", "prompt_file", "image"])]
+    #[arg(value_name = "PROMPT", group = "source")]
     text: Option<String>,
     /// The prompt, even if it begins with a dash
     #[arg(long, value_name = "TEXT", group = "source", allow_hyphen_values = true)]
@@ -42,7 +42,14 @@ impl PromptSource {
         self.text.as_deref() == Some("-") || self.prompt_file.as_deref() == Some(Path::new("-"))
     }
 
+    pub(crate) fn is_absent(&self) -> bool {
+        self.text.is_none() && self.prompt.is_none() && self.prompt_file.is_none() && self.image.is_empty()
+    }
+
     pub(crate) fn read(&self) -> Result<Prompt> {
+        if self.is_absent() {
+            return Err(Failure::usage("a <PROMPT> is required: an argument, --prompt-file FILE, or - for stdin"));
+        }
         let text = match &self.prompt_file {
             _ if self.is_stdin() => {
                 let _waiting = Waiting::on_input("the prompt on stdin");

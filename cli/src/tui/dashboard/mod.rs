@@ -1,236 +1,270 @@
-//! The view of all sessions, and the keys that answer, cancel, close or open the selected one.
+//! The view of all sessions: a list beside a preview of the selected one.
 //!
-//! `board` keeps the data current, and `rows` lays it out.
+//! `board` keeps the data current, `keys` acts on what is pressed, and `layout` draws.
 
 mod board;
+mod form;
+mod keys;
+mod layout;
+mod preview;
 mod rows;
+mod search;
+mod seen;
 
-use std::{pin::pin, time::Instant};
-
-use ratatui::{
-    Frame,
-    crossterm::event::KeyCode,
-    layout::{Constraint, Layout, Rect},
-    style::Modifier,
+use std::{
+    future::pending,
+    path::Path,
+    pin::pin,
+    time::{Duration, Instant},
 };
-use supermux_core::{Api, SessionId, SessionSnapshot};
-use tokio::time::{MissedTickBehavior, interval};
+
+use supermux_core::{Api, ErrorCode, SessionId, SessionSnapshot};
+use tokio::{
+    sync::mpsc,
+    time::{MissedTickBehavior, interval, timeout},
+};
 
 use self::{
-    board::{Board, Entry, Watcher},
-    rows::Subject,
+    board::{Board, Watcher},
+    form::Form,
+    preview::Preview,
+    rows::{Listing, Subject},
+    search::Found,
+    seen::Seen,
 };
 use super::{
     answer_panel::AnswerPanel,
     attach,
-    calls::BackgroundCalls,
+    calls::{BackgroundCalls, Outcome},
+    editor::Editor,
+    loading::Loading,
     screen::{Input, Screen},
-    widgets,
 };
 use crate::{
     failure::{Exit, Result},
     terminal::{progress, style},
 };
 
-const KEYS: &str = "↑↓ select · Enter open · a answer · c cancel · x close · . closed too · q quit";
-const EMPTY: &str = "No session is open. `supermux run demo hello` starts one.";
+/// With nothing else to draw, the ages still change.
+const AGEING: Duration = Duration::from_secs(20);
 
-pub(super) async fn run(screen: &mut Screen, calls: &mut BackgroundCalls, api: &Api, group: Option<String>) -> Result {
-    let watcher = Watcher::new(api, group);
-    let mut view = View::new(api, calls);
+pub(super) async fn run(
+    screen: &mut Screen,
+    calls: &mut BackgroundCalls,
+    api: &Api,
+    group: Option<String>,
+    state_dir: &Path,
+) -> Result {
+    let watcher = Watcher::new(api, group.clone());
+    let mut view = View::new(api, group.clone(), calls, Seen::read(state_dir));
     loop {
         let id = match view.browse(screen, &watcher).await? {
-            Leave::For(id) => id,
-            Leave::With(exit) => return Ok(exit),
-        };
-        match api.sessions().get(&id).await {
-            Ok(session) if attach::run(screen, view.calls, api, &session).await? == Exit::CtrlC => {
-                return Ok(Exit::CtrlC);
+            Step::Attach(id) => id,
+            Step::Leave(exit) => return Ok(exit),
+            Step::OpenEditor => {
+                view.edit_prompt(screen)?;
+                continue;
             }
-            Ok(_) => {}
+        };
+        view.preview = None;
+        match api.sessions().get(&id).await {
+            Ok(session) => {
+                let left = attach::run(screen, view.calls, api, session, group.clone()).await?;
+                if left.exit == Exit::CtrlC {
+                    return Ok(left.exit);
+                }
+                view.calls.remark = left.is_busy.then(|| (style::QUIET, left.remark()));
+                (view.wanted, view.is_reading) = (Some(left.session), true);
+            }
             Err(error) => view.calls.remark = Some((style::BAD, error.message)),
         }
     }
 }
 
-enum Leave {
-    For(SessionId),
-    With(Exit),
+enum Step {
+    Attach(SessionId),
+    OpenEditor,
+    Leave(Exit),
 }
 
 enum Mode {
     Browsing,
+    Help,
     Answering(Box<AnswerPanel>),
-    /// Waits for a yes to cancel what the session was doing at the time.
-    Cancelling(Box<SessionSnapshot>),
-    Closing(SessionId),
+    Starting,
+    Sending(supermux_core::Session),
+    Searching,
+    Confirming(Question),
+}
+
+/// What waits for a yes.
+enum Question {
+    /// What the session was doing at the time.
+    Cancel(Box<SessionSnapshot>),
+    Close(SessionId),
+    /// With the target and the diffstat, in words.
+    Merge(SessionId, String),
+    Discard(SessionId),
+    /// With the work that would be lost.
+    DiscardWork(SessionId, String),
 }
 
 struct View<'a> {
     api: &'a Api,
+    group: Option<String>,
     calls: &'a mut BackgroundCalls,
     opened: Instant,
     mode: Mode,
     shows_closed: bool,
+    seen: Seen,
+    /// The user has chosen the selected session, or pressed a key since its result came.
+    is_reading: bool,
     /// The rows that can be selected, as last drawn.
     subjects: Vec<Subject>,
     selected: usize,
+    /// The session to select once it is listed.
+    wanted: Option<SessionId>,
+    started: (mpsc::UnboundedSender<SessionId>, mpsc::UnboundedReceiver<SessionId>),
     top: usize,
+    preview: Option<Preview>,
+    form: Form,
+    agents: Loading<Vec<String>>,
+    /// The prompt that is to be sent. It stays if the user backs out.
+    draft: Editor,
+    query: Editor,
+    searching: Loading<Found>,
+    found: Option<Found>,
 }
 
 impl<'a> View<'a> {
-    fn new(api: &'a Api, calls: &'a mut BackgroundCalls) -> Self {
-        let (opened, mode) = (Instant::now(), Mode::Browsing);
-        Self { api, calls, opened, mode, shows_closed: false, subjects: Vec::new(), selected: 0, top: 0 }
+    fn new(api: &'a Api, group: Option<String>, calls: &'a mut BackgroundCalls, seen: Seen) -> Self {
+        Self {
+            api,
+            group,
+            calls,
+            opened: Instant::now(),
+            mode: Mode::Browsing,
+            shows_closed: false,
+            seen,
+            is_reading: false,
+            subjects: Vec::new(),
+            selected: 0,
+            wanted: None,
+            started: mpsc::unbounded_channel(),
+            top: 0,
+            preview: None,
+            form: Form::new(),
+            agents: Loading::default(),
+            draft: Editor::default(),
+            query: Editor::default(),
+            searching: Loading::default(),
+            found: None,
+        }
     }
 
-    async fn browse(&mut self, screen: &mut Screen, watcher: &Watcher<'_>) -> Result<Leave> {
+    async fn browse(&mut self, screen: &mut Screen, watcher: &Watcher<'_>) -> Result<Step> {
         let (mut watching, mut board) = (pin!(watcher.run()), watcher.board.subscribe());
-        // However fast the agents write, it is drawn no more often than this.
-        let mut frames = interval(progress::SPINNER_STEP);
+        // However fast the agents write, the list is drawn no more often than this.
+        let mut frames = interval(progress::SPINNER_STEP / 4);
         frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
-            screen.draw(|frame| self.draw(frame, &board.borrow_and_update()))?;
-            let is_at_work = |entry: &Entry| entry.task.as_ref().is_some_and(|task| !task.state.is_terminal());
-            let is_moving = self.calls.oldest().is_some()
-                || !board.borrow().is_loaded
-                || self.entry(&board.borrow()).is_some_and(is_at_work);
+            let is_loaded = self.show(screen, &board.borrow_and_update())?;
+            let is_moving =
+                self.calls.oldest().is_some() || !is_loaded || self.preview.as_ref().is_some_and(Preview::is_moving);
+            let previewing = async {
+                match &mut self.preview {
+                    Some(preview) => preview.advance().await,
+                    None => pending().await,
+                }
+            };
+            let changing = async {
+                frames.tick().await;
+                let _ = timeout(if is_moving { progress::SPINNER_STEP } else { AGEING }, board.changed()).await;
+            };
             tokio::select! {
                 biased;
-                input = screen.input() => if let Some(leave) = self.input(input?, &watcher.board.borrow()) {
-                    return Ok(leave);
+                input = screen.input() => if let Some(step) = self.input(input?, &watcher.board.borrow()) {
+                    return Ok(step);
                 },
-                _ = self.calls.next() => {}
-                () = async { frames.tick().await; if !is_moving { _ = board.changed().await } } => {}
+                outcome = self.calls.next() => self.call_ended(outcome),
+                Some(id) = self.started.1.recv() => self.wanted = Some(id),
+                agents = self.agents.done() => match agents {
+                    Ok(agents) => self.form.set_agents(agents),
+                    Err(error) => self.calls.remark = Some((style::BAD, error.message)),
+                },
+                found = self.searching.done() => match found {
+                    Ok(found) => self.found = Some(found),
+                    Err(error) => self.calls.remark = Some((style::BAD, error.message)),
+                },
                 Err(error) = &mut watching => return Err(error.into()),
+                () = changing => {}
+                () = previewing => {}
             }
         }
     }
 
-    fn entry<'b>(&self, board: &'b Board) -> Option<&'b Entry> {
-        board.sessions.get(&self.subjects.get(self.selected)?.session)
+    /// Returns whether the sessions have been read.
+    fn show(&mut self, screen: &mut Screen, board: &Board) -> Result<bool> {
+        self.follow_selection(board);
+        if board.is_loaded {
+            screen.announce(self.listing(board, false).waiting().collect())?;
+        }
+        screen.draw(|frame| self.draw(frame, board)).map(|()| board.is_loaded)
     }
 
-    fn input(&mut self, input: Input, board: &Board) -> Option<Leave> {
-        match input {
-            Input::Redraw => return None,
-            Input::Ctrl('c') => return Some(Leave::With(Exit::CtrlC)),
-            _ => self.calls.remark = None,
-        }
-        let is_yes = matches!(input, Input::Key(KeyCode::Char('y' | 'Y')));
-        match std::mem::replace(&mut self.mode, Mode::Browsing) {
-            Mode::Browsing => return self.command(input, board),
-            Mode::Answering(mut answering) if input != Input::Key(KeyCode::Esc) => {
-                match (!answering.scroll(&input)).then(|| answering.input(input)).flatten() {
-                    Some(answer) => self.calls.respond(self.api, &answering.request().id, answer),
-                    None => self.mode = Mode::Answering(answering),
-                }
-            }
-            Mode::Cancelling(session) if is_yes => self.calls.cancel(self.api, &session),
-            Mode::Closing(id) if is_yes => self.calls.close(self.api, &id),
-            _ => {}
-        }
-        None
+    fn listing<'b>(&'b self, board: &'b Board, is_tall: bool) -> Listing<'b> {
+        Listing { board, seen: &self.seen, found: self.found.as_ref(), shows_closed: self.shows_closed, is_tall }
     }
 
-    fn command(&mut self, input: Input, board: &Board) -> Option<Leave> {
-        let Input::Key(key) = input else { return (input == Input::Ctrl('d')).then_some(Leave::With(Exit::Done)) };
-        let (subject, session) = (self.subjects.get(self.selected), self.entry(board).map(|entry| &entry.session));
-        let last = self.subjects.len().saturating_sub(1);
-        let mut step = |by| self.selected = self.selected.saturating_add_signed(by).min(last);
-        match key {
-            KeyCode::Char('q') => return Some(Leave::With(Exit::Done)),
-            KeyCode::Up | KeyCode::Char('k') => step(-1),
-            KeyCode::Down | KeyCode::Char('j') => step(1),
-            KeyCode::PageUp => step(-10),
-            KeyCode::PageDown => step(10),
-            KeyCode::Home | KeyCode::Char('g') => step(isize::MIN),
-            KeyCode::End | KeyCode::Char('G') => step(isize::MAX),
-            KeyCode::Char('.') => self.shows_closed = !self.shows_closed,
-            KeyCode::Enter | KeyCode::Right => return Some(Leave::For(subject?.session.clone())),
-            KeyCode::Char('a') => {
-                let requests = || board.requests.iter();
-                let selected = requests().find(|it| subject.is_some_and(|row| row.request.as_ref() == Some(&it.id)));
-                let of_session = || requests().find(|it| subject.is_some_and(|row| row.session == it.session_id));
-                match selected.or_else(of_session).or(requests().next()) {
-                    Some(request) => self.mode = Mode::Answering(AnswerPanel::new(request.clone()).into()),
-                    None => self.calls.remark = Some((style::NOTICE, "nothing waits for an answer".into())),
-                }
-            }
-            KeyCode::Char('c') => self.mode = Mode::Cancelling(session?.clone().into()),
-            KeyCode::Char('x') => self.mode = Mode::Closing(session?.session_id.clone()),
-            KeyCode::Char('r') => self.calls.release(self.api, session.filter(|it| it.pause.is_some())?),
-            _ => {}
-        }
-        None
+    fn session(&self, board: &Board) -> Option<SessionSnapshot> {
+        Some(self.listing(board, false).entry(&self.subjects.get(self.selected)?.session)?.session.clone())
     }
 
-    fn draw(&mut self, frame: &mut Frame, board: &Board) {
-        if matches!(&self.mode, Mode::Answering(it) if board.requests.iter().all(|other| other.id != it.request().id)) {
-            // The mode stays, so that the rest of a typed answer is not taken for commands.
-            self.calls.remark = Some((style::NOTICE, "it no longer waits; Esc returns to the list".into()));
-        }
-        let [head, body, foot] =
-            Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(1)]).areas(frame.area());
-        widgets::rule(frame, head, style::STRONG, "supermux", &rows::state_counts(board));
-        if let Mode::Answering(answering) = &mut self.mode {
-            let rest = answering.draw(frame, body);
-            self.draw_list(frame, rest, board);
-        } else {
-            let [list, rule, detail] =
-                Layout::vertical([Constraint::Fill(1), Constraint::Length(1), Constraint::Length(1)]).areas(body);
-            self.draw_list(frame, list, board);
-            if let Some(entry) = self.entry(board) {
-                let title = format!("{} · {}", entry.session.session_id, widgets::short_path(&entry.session.cwd));
-                widgets::rule(frame, rule, style::STRONG, &title, &entry.progress.usage());
-                let (style, text) = rows::detail(entry);
-                widgets::row(frame, detail, style, &text);
-            }
-        }
-        let (style, line) = match &self.mode {
-            Mode::Cancelling(session) => (style::NOTICE, format!("Cancel the task of {}? [y/n]", session.session_id)),
-            Mode::Closing(id) => (style::NOTICE, format!("Shut {id} down, and cancel its work? [y/n]")),
-            Mode::Answering(_) => self.calls.status().unwrap_or((style::QUIET, "Enter answer · Esc back".into())),
-            Mode::Browsing => self.calls.status().unwrap_or((style::QUIET, KEYS.into())),
-        };
-        widgets::row(frame, foot, style, &line);
-    }
-
-    fn draw_list(&mut self, frame: &mut Frame, area: Rect, board: &Board) {
-        let rows = rows::rows(board, self.shows_closed, area.width.into());
-        self.keep_selection(rows.iter().filter_map(|row| row.subject.clone()).collect());
-        let Some(at) = rows
-            .iter()
-            .position(|row| row.subject.is_some() && row.subject.as_ref() == self.subjects.get(self.selected))
-        else {
-            let loading = progress::line("reading the sessions", self.opened.elapsed());
-            return widgets::row(frame, area, style::QUIET, if board.is_loaded { EMPTY } else { &loading });
-        };
-        let height = usize::from(area.height).max(1);
-        // The row above the selection stays in view, as it may be its heading.
-        self.top = self
-            .top
-            .min(at.saturating_sub(1))
-            .min(rows.len().saturating_sub(height))
-            .max((at + 1).saturating_sub(height));
-        for (place, (index, row)) in area.rows().zip(rows.into_iter().enumerate().skip(self.top)) {
-            frame.render_widget(row.line, place);
-            if index == at {
-                widgets::row(frame, place, style::STRONG, ">");
-                frame.buffer_mut().set_style(place, Modifier::REVERSED);
-            }
-        }
-    }
-
-    /// The selection follows its subject, or else that subject's session.
-    fn keep_selection(&mut self, subjects: Vec<Subject>) {
-        let place = self.subjects.get(self.selected).and_then(|old| {
-            subjects
-                .iter()
-                .position(|new| new == old)
-                .or_else(|| subjects.iter().position(|new| new.session == old.session))
-        });
+    /// The selection follows its subject, or else that subject's session. The preview follows the selection.
+    fn follow_selection(&mut self, board: &Board) {
+        let mut subjects: Vec<_> =
+            self.listing(board, false).rows().into_iter().filter_map(|row| row.subject).collect();
+        subjects.dedup();
+        let of_session = |id: &SessionId| subjects.iter().rposition(|subject| subject.session == *id);
+        let wanted = self.wanted.take_if(|id| of_session(id).is_some()).and_then(|id| of_session(&id));
+        let kept = |old: &Subject| subjects.iter().position(|new| new == old).or_else(|| of_session(&old.session));
+        let place = wanted.or_else(|| self.subjects.get(self.selected).and_then(kept));
         self.selected = place.unwrap_or(self.selected.min(subjects.len().saturating_sub(1)));
         self.subjects = subjects;
+
+        let Some(session) = self.session(board) else { return self.preview = None };
+        let request =
+            self.subjects[self.selected].request.as_ref().and_then(|id| board.requests.iter().find(|it| it.id == *id));
+        let preview = self.preview.get_or_insert_with(|| Preview::new(self.api, &session));
+        preview.update(&session, request);
+        // A result that comes while the user is away stays unread, even if its session is selected.
+        if self.is_reading && preview.shows_result() {
+            self.seen.mark(&session);
+            self.is_reading = false;
+        }
+    }
+
+    fn call_ended(&mut self, Outcome { error, unsent, discarding }: Outcome) {
+        let Some(error) = error else { return };
+        // A question must not take the keyboard from something that is being typed.
+        if let (Some(id), ErrorCode::UnmergedWork, Mode::Browsing) = (discarding, error.code, &self.mode) {
+            let work = error.message.rsplit_once("; ").map_or(&*error.message, |(work, _)| work);
+            self.mode = Mode::Confirming(Question::DiscardWork(id, work.to_owned()));
+        }
+        for editor in [&mut self.draft, &mut self.form.prompt].into_iter().filter(|editor| editor.is_empty()) {
+            editor.edit(Input::Paste(unsent.clone().unwrap_or_default()));
+        }
+    }
+
+    fn edit_prompt(&mut self, screen: &mut Screen) -> Result<()> {
+        let editor = if matches!(self.mode, Mode::Starting) { &mut self.form.prompt } else { &mut self.draft };
+        match screen.edit(&editor.text())? {
+            Ok(text) => {
+                editor.take();
+                editor.edit(Input::Paste(text));
+            }
+            Err(why) => self.calls.remark = Some((style::BAD, why)),
+        }
+        Ok(())
     }
 }

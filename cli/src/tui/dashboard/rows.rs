@@ -3,20 +3,29 @@
 use std::{collections::BTreeMap, path::Path};
 
 use anstyle::Style;
-use ratatui::text::Line;
 use supermux_core::{
-    RequestId, SessionId,
+    RequestId, SessionId, SessionSnapshot,
     event::{SessionState, TaskState},
 };
+use unicode_width::UnicodeWidthStr;
 
-use super::board::{Board, Entry};
+use super::{
+    board::{Board, Entry},
+    search::Found,
+    seen::Seen,
+};
 use crate::{
-    terminal::{progress, style, table::name, tasks, text::brief},
-    tui::widgets::{self, span},
+    terminal::{
+        progress, sessions, style,
+        table::name,
+        text::{self, brief},
+    },
+    tui::{widgets, wrapping},
 };
 
 const ID_COLUMNS: usize = 24;
 const AGENT_COLUMNS: usize = 12;
+const STATE_COLUMNS: usize = 8;
 
 /// Identifies a row, so that the selection follows it when the list changes.
 #[derive(Clone, PartialEq)]
@@ -26,132 +35,183 @@ pub(super) struct Subject {
 }
 
 pub(super) struct Row {
-    /// A row with no subject cannot be selected.
+    /// A row with no subject cannot be selected. Several in a row can have the same.
     pub(super) subject: Option<Subject>,
-    pub(super) line: Line<'static>,
+    pub(super) cells: wrapping::Row,
 }
 
-pub(super) fn rows(board: &Board, shows_closed: bool, width: usize) -> Vec<Row> {
-    let mut entries: Vec<_> = board.sessions.values().collect();
-    entries.retain(|entry| shows_closed || entry.session.state != SessionState::Closed);
-    entries.sort_by_key(|entry| entry.session.created_at);
-    let mut repositories = BTreeMap::<&Path, Vec<_>>::new();
-    for entry in &entries {
-        let parent = entry.session.parent_session_id.as_ref();
-        if parent.is_none() || !entries.iter().any(|other| Some(&other.session.session_id) == parent) {
-            let place = entry.session.repository.as_ref().unwrap_or(&entry.session.cwd);
-            add_tree(repositories.entry(place).or_default(), &entries, entry, 0);
+pub(super) struct Listing<'a> {
+    pub(super) board: &'a Board,
+    pub(super) seen: &'a Seen,
+    pub(super) found: Option<&'a Found>,
+    pub(super) shows_closed: bool,
+    /// Each session gets two rows.
+    pub(super) is_tall: bool,
+}
+
+impl<'a> Listing<'a> {
+    pub(super) fn entry(&self, id: &SessionId) -> Option<&'a Entry> {
+        self.board.sessions.get(id).or_else(|| Some(&self.found?.sessions.get(id)?.0))
+    }
+
+    /// A closed session stays for as long as there is something to do about it.
+    fn entries(&self) -> Vec<&'a Entry> {
+        if let Some(found) = self.found {
+            let wanted = found.text.to_lowercase();
+            let is_named =
+                |id: &&SessionId| id.as_str().to_lowercase().contains(&wanted) && !found.sessions.contains_key(*id);
+            let ids = found.sessions.keys().chain(self.board.sessions.keys().filter(is_named));
+            return ids.filter_map(|id| self.entry(id)).collect();
         }
+        let is_shown = |Entry { session, .. }: &&Entry| {
+            let has_work = session.worktree.as_ref().and_then(|it| it.diffstat).is_some_and(|it| it.files > 0);
+            self.shows_closed || session.state != SessionState::Closed || has_work
+        };
+        self.board.sessions.values().filter(is_shown).collect()
     }
-    let all = || repositories.values().flatten();
-    let id = all().map(|(depth, entry)| 2 * depth + entry.session.session_id.as_str().len()).max().unwrap_or(0);
-    let agent = all().map(|(_, entry)| agent(entry).len()).max().unwrap_or(0);
-    let mut list = List { rows: Vec::new(), width, id: id.min(ID_COLUMNS), agent: agent.min(AGENT_COLUMNS) };
 
-    if !board.requests.is_empty() {
-        list.heading(style::NOTICE.bold(), "Waiting for you");
+    pub(super) fn rows(&self) -> Vec<Row> {
+        let mut entries = self.entries();
+        entries.sort_by_key(|entry| entry.session.created_at);
+        let mut below = BTreeMap::<_, Vec<_>>::new();
+        let is_listed = |id: &&SessionId| entries.iter().any(|entry| entry.session.session_id == **id);
+        entries
+            .iter()
+            .for_each(|it| below.entry(it.session.parent_session_id.as_ref().filter(is_listed)).or_default().push(*it));
+        let mut repositories = BTreeMap::<&Path, Vec<_>>::new();
+        for entry in below.get(&None).into_iter().flatten() {
+            let place = entry.session.repository.as_ref().unwrap_or(&entry.session.cwd);
+            add_tree(repositories.entry(place).or_default(), &below, entry, 0);
+        }
+        let widest = |width: fn(usize, &SessionSnapshot) -> usize| {
+            repositories.values().flatten().map(|(depth, entry)| width(*depth, &entry.session)).max().unwrap_or(0)
+        };
+        let mut list = List {
+            rows: Vec::new(),
+            id: widest(|depth, session| 2 * depth + session.session_id.as_str().len()).min(ID_COLUMNS),
+            agent: widest(|_, session| agent(session).len()).min(AGENT_COLUMNS),
+            changes: widest(|_, session| sessions::changes(session).len()),
+            cost: widest(|_, session| cost(session).len()),
+        };
+        if self.found.is_none() && !self.board.requests.is_empty() {
+            list.heading(style::NOTICE.bold(), "Waiting for you");
+            for request in &self.board.requests {
+                let subject = Subject { session: request.session_id.clone(), request: Some(request.id.clone()) };
+                let cells = [(style::STRONG, request.session_id.to_string(), list.id)];
+                list.push(Some(subject), ' ', &cells, (style::NOTICE, &format!("? {}", brief(&request.message))));
+            }
+        }
+        for (repository, trees) in &repositories {
+            list.heading(style::STRONG, &widgets::short_path(repository));
+            trees.iter().for_each(|(depth, entry)| list.session(self, *depth, entry));
+        }
+        list.rows
     }
-    for request in &board.requests {
-        let subject = Subject { session: request.session_id.clone(), request: Some(request.id.clone()) };
-        let cells = [(style::STRONG, request.session_id.to_string(), list.id)];
-        list.push(Some(subject), &cells, (style::NOTICE, &format!("? {}", brief(&request.message))));
+
+    /// A request, a queue that is held, or a result that has not been read.
+    pub(super) fn needs_user(&self, subject: &Subject) -> bool {
+        let is_due = |entry: &Entry| entry.session.pause.is_some() || self.seen.is_unread(&entry.session);
+        subject.request.is_some() || self.entry(&subject.session).is_some_and(is_due)
     }
-    for (repository, trees) in &repositories {
-        list.heading(style::STRONG, &widgets::short_path(repository));
-        trees.iter().for_each(|(depth, entry)| list.session(*depth, entry));
+
+    /// A name for each such thing.
+    pub(super) fn waiting(&self) -> impl Iterator<Item = String> {
+        let sessions =
+            Self { found: None, shows_closed: false, ..*self }.entries().into_iter().map(|entry| &entry.session);
+        let due = sessions.filter(|session| session.pause.is_some() || self.seen.is_unread(session));
+        let names = due.map(|session| format!("{} {}", session.session_id, name(&session.newest_task_id)));
+        self.board.requests.iter().map(|request| request.id.to_string()).chain(names)
     }
-    list.rows
 }
 
-fn add_tree<'a>(tree: &mut Vec<(usize, &'a Entry)>, all: &[&'a Entry], entry: &'a Entry, depth: usize) {
+fn add_tree<'a>(
+    tree: &mut Vec<(usize, &'a Entry)>,
+    below: &BTreeMap<Option<&SessionId>, Vec<&'a Entry>>,
+    entry: &'a Entry,
+    depth: usize,
+) {
     tree.push((depth, entry));
-    for child in all.iter().filter(|it| it.session.parent_session_id.as_ref() == Some(&entry.session.session_id)) {
-        add_tree(tree, all, child, depth + 1);
+    for child in below.get(&Some(&entry.session.session_id)).into_iter().flatten() {
+        add_tree(tree, below, child, depth + 1);
     }
 }
 
-fn agent(entry: &Entry) -> &str {
-    entry.session.definition.as_ref().unwrap_or(&entry.session.agent)
+fn agent(session: &SessionSnapshot) -> &str {
+    session.definition.as_ref().unwrap_or(&session.agent)
 }
 
+/// Its tokens, if its agent has no prices.
+fn cost(session: &SessionSnapshot) -> String {
+    session.usage.and_then(|usage| progress::cost(&usage).or_else(|| progress::tokens(&usage))).unwrap_or_default()
+}
+
+/// The rows so far, and the widths of the columns.
 struct List {
     rows: Vec<Row>,
-    width: usize,
     id: usize,
     agent: usize,
+    changes: usize,
+    cost: usize,
 }
 
 impl List {
     fn heading(&mut self, style: Style, text: &str) {
         if !self.rows.is_empty() {
-            self.rows.push(Row { subject: None, line: Line::default() });
+            self.rows.push(Row { subject: None, cells: Vec::new() });
         }
-        self.rows.push(Row { subject: None, line: span(style, text, self.width).into() });
+        self.rows.push(Row { subject: None, cells: vec![(style, text.to_owned())] });
     }
 
-    fn session(&mut self, depth: usize, entry: &Entry) {
-        let session = &entry.session;
-        let branch = if depth == 0 { String::new() } else { format!("{}└ ", "  ".repeat(depth - 1)) };
-        let (style, state) = match entry.task.as_ref().map(|task| task.state) {
-            _ if session.detached => (style::QUIET, "detached".into()),
-            Some(TaskState::Waiting) if session.pending_requests == 0 => (style::ACTIVITY, "subtasks".into()),
-            Some(TaskState::Failed) if session.state == SessionState::Idle => (style::BAD, "failed".into()),
-            _ => (widgets::state_style(session.state), session.state.to_string()),
+    fn session(&mut self, listing: &Listing<'_>, depth: usize, Entry { session, queued, subagents }: &Entry) {
+        let id = &session.session_id;
+        let subject = Some(Subject { session: id.clone(), request: None });
+        let twig = if depth == 0 { String::new() } else { format!("{}└ ", "  ".repeat(depth - 1)) };
+        let (style, state) = sessions::standing(session);
+        let (mark, has_failed) = (if listing.seen.is_unread(session) { '●' } else { ' ' }, style == style::BAD);
+        let named = (if has_failed { style.bold() } else { style::STRONG }, format!("{twig}{id}"), self.id);
+        let (state, age) = ((style, state, STATE_COLUMNS), (style::QUIET, progress::age(session.updated_at), 3));
+        let excerpt = listing.found.and_then(|found| found.sessions.get(id)).map(|(_, excerpt)| excerpt);
+        let title = excerpt.or(session.task.as_ref().map(|task| &task.title)).map_or("", String::as_str);
+        let (changes, cost) = (sessions::changes(session), cost(session));
+        let before_state = if listing.is_tall {
+            self.push(subject.clone(), mark, &[named, state, age], (style::PLAIN, title));
+            let branch = session.worktree.as_ref().map(|worktree| worktree.branch.clone()).unwrap_or_default();
+            let facts = [agent(session).to_owned(), changes, cost, branch].into_iter().filter(|fact| !fact.is_empty());
+            self.push(subject, ' ', &[], (style::QUIET, &format!("  {}", Vec::from_iter(facts).join(" · "))));
+            0
+        } else {
+            let agent = (style::PLAIN, agent(session).into(), self.agent);
+            let figures = [(style::PLAIN, changes, self.changes), (style::QUIET, cost, self.cost)];
+            self.push(subject, mark, &[&[named, agent, state, age][..], &figures].concat(), (style::PLAIN, title));
+            self.agent
         };
-        let cells = [
-            (style::STRONG, format!("{branch}{}", session.session_id), self.id),
-            (style::PLAIN, agent(entry).into(), self.agent),
-            (style, state, 8),
-            (style::QUIET, format!("{:>6}", entry.progress.tokens()), 6),
-        ];
-        let subject = Subject { session: session.session_id.clone(), request: None };
-        self.push(Some(subject), &cells, (style::PLAIN, entry.task.as_ref().map_or("", |task| &task.title)));
 
-        let subagents = entry
-            .subagents
-            .iter()
-            .map(|it| ("subagent", name(&it.facts.description.as_ref().or(it.facts.name.as_ref()))));
-        let queued = entry.queued.iter().map(|task| ("queued", task.title.clone()));
-        let is_first_queued = entry.task.as_ref().is_some_and(|task| task.state == TaskState::Queued);
-        let more = session.queued.len().saturating_sub(entry.queued.len() + usize::from(is_first_queued));
-        for (state, title) in subagents.chain(queued).chain((more > 0).then(|| ("queued", format!("and {more} more"))))
+        let subagents =
+            subagents.iter().map(|it| ("subagent", name(&it.facts.description.as_ref().or(it.facts.name.as_ref()))));
+        let own = session.task.as_ref().filter(|task| task.state == TaskState::Queued).map(|task| &task.task_id);
+        let others = queued.iter().filter(|task| Some(&task.task_id) != own).map(|task| ("queued", task.title.clone()));
+        let more = session.queued.iter().skip(queued.len()).filter(|id| Some(*id) != own).count();
+        for (state, title) in subagents.chain(others).chain((more > 0).then(|| ("queued", format!("and {more} more"))))
         {
-            let cells = [("", self.id), ("", self.agent), (state, 8), ("", 6)];
-            self.push(None, &cells.map(|(text, width)| (style::QUIET, text.into(), width)), (style::QUIET, &title));
+            let cells = [("", self.id), ("", before_state), (state, STATE_COLUMNS)];
+            self.push(
+                None,
+                ' ',
+                &cells.map(|(text, width)| (style::QUIET, text.into(), width)),
+                (style::QUIET, &title),
+            );
         }
     }
 
-    /// The first two columns are left for the selection's mark, and the last cell takes what remains.
-    fn push(&mut self, subject: Option<Subject>, cells: &[(Style, String, usize)], last: (Style, &str)) {
-        let mut line = Line::from("  ");
-        for (style, text, width) in cells {
-            let cell = span(*style, text, *width);
-            let gap = " ".repeat(width.saturating_sub(cell.width()) + 2);
-            line.extend([cell, gap.into()]);
+    /// The first column is left for the selection's mark, and the last cell takes what remains.
+    fn push(&mut self, subject: Option<Subject>, mark: char, columns: &[(Style, String, usize)], last: (Style, &str)) {
+        let mut cells = vec![(style::NOTICE, format!(" {mark}"))];
+        for (style, text, width) in columns.iter().filter(|(.., width)| *width > 0) {
+            let cell = text::fit(text, *width);
+            cells.push((*style, format!("{cell}{}", " ".repeat(width.saturating_sub(cell.width()) + 2))));
         }
-        line.push_span(span(last.0, last.1, self.width.saturating_sub(line.width())));
-        self.rows.push(Row { subject, line });
-    }
-}
-
-/// What the selected session is doing, or what came of it.
-pub(super) fn detail(entry: &Entry) -> (Style, String) {
-    let session = &entry.session;
-    if let Some(pause) = &session.pause {
-        return (style::NOTICE, format!("paused, because {}; r lets it go on", tasks::pause_cause(pause)));
-    }
-    if let Some(error) = session.error.as_ref().or(entry.task.as_ref().and_then(|task| task.error.as_ref())) {
-        return (style::BAD, error.message.clone());
-    }
-    match &entry.task {
-        None => (style::QUIET, "no task yet".into()),
-        Some(_) if session.pending_requests > 0 => (style::NOTICE, "waiting for your answer".into()),
-        Some(task) if task.state.is_terminal() => (style::QUIET, format!("{}: {}", task.state, task.title)),
-        Some(task) => {
-            let doing =
-                Some(entry.progress.activity()).filter(|it| !it.is_empty()).map_or(task.state.to_string(), Into::into);
-            (style::ACTIVITY, progress::line(&doing, widgets::since(task.dispatched_at.unwrap_or(task.created_at))))
-        }
+        cells.push((last.0, last.1.to_owned()));
+        self.rows.push(Row { subject, cells });
     }
 }
 
@@ -159,8 +219,7 @@ pub(super) fn detail(entry: &Entry) -> (Style, String) {
 pub(super) fn state_counts(board: &Board) -> String {
     use SessionState::*;
     let count = |state| board.sessions.values().filter(|entry| entry.session.state == state).count();
-    let states = [Waiting, Paused, Failed, Starting, Running, Queued, Idle, Closed]
-        .into_iter()
-        .filter(|state| count(*state) > 0);
+    let states =
+        [Waiting, Paused, Failed, Starting, Running, Queued, Idle].into_iter().filter(|state| count(*state) > 0);
     states.map(|state| format!("{} {state}", count(state))).collect::<Vec<_>>().join(", ")
 }

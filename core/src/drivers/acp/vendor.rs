@@ -119,6 +119,7 @@ pub(super) struct Profile {
     pub(super) drops_unknown_commands: bool,
     /// Reads the turns that another process added to the agent's files, which a running agent would miss.
     pub(super) turns_since: fn(&Workdir<'_>, &str, u64) -> Vec<Body>,
+    pub(super) archive: Option<&'static crate::drivers::archive::Archive>,
     pub(super) hides_server_failures: bool,
     /// The mode in which it asks for nothing.
     pub(super) unasking_mode: Option<&'static str>,
@@ -169,6 +170,7 @@ impl Profile {
         expands_shell: false,
         drops_unknown_commands: false,
         turns_since: |_, _, _| Vec::new(),
+        archive: None,
         hides_server_failures: true,
         unasking_mode: None,
         modes: &[],
@@ -200,6 +202,7 @@ impl Profile {
             setup_timeout: self.setup_timeout,
             shutdown_step: self.shutdown_step,
             hides_server_failures: self.hides_server_failures,
+            archive: self.archive,
             ..Description::new("acp")
         }
     }

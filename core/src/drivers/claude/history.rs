@@ -7,17 +7,31 @@ use serde_json::Value;
 use super::tools;
 use crate::{
     driver::Workdir,
-    drivers::{json::Lenient, transcript},
+    drivers::{
+        archive::{self, Archive},
+        json::Lenient,
+        transcript,
+    },
     event::{Body, ToolCall, ToolStatus},
+    model::SavedConversation,
 };
 
-pub(super) fn turns_since(workdir: &Workdir<'_>, conversation: &str, since_ms: u64) -> Vec<Body> {
+pub(super) const ARCHIVE: Archive = Archive { resume: &["--resume"], list, turns_since };
+
+fn projects(workdir: &Workdir<'_>) -> impl Iterator<Item = PathBuf> + use<> {
     let folder =
         workdir.variable("CLAUDE_CONFIG_DIR").map(PathBuf::from).or_else(|| Some(workdir.home()?.join(".claude")));
-    let projects = folder
-        .filter(|_| !conversation.contains('/'))
-        .into_iter()
-        .flat_map(|it| transcript::entries(&it.join("projects")));
+    folder.into_iter().flat_map(|folder| transcript::entries(&folder.join("projects")))
+}
+
+fn list(workdir: &Workdir<'_>) -> Vec<SavedConversation> {
+    let files = projects(workdir).flat_map(|project| transcript::entries(&project));
+    let files = files.filter(|file| file.extension() == Some("jsonl".as_ref()));
+    archive::list(workdir, files, |file, entry| Some((archive::name_of(file)?, entry["cwd"].text()?.into())), read)
+}
+
+pub(super) fn turns_since(workdir: &Workdir<'_>, conversation: &str, since_ms: u64) -> Vec<Body> {
+    let projects = projects(workdir).filter(|_| !conversation.contains('/'));
     // After a move there is a copy under each directory.
     let files = projects.map(|project| project.join(format!("{conversation}.jsonl")));
     let newest = files.filter_map(|file| Some((file.metadata().ok()?.modified().ok()?, file))).max();

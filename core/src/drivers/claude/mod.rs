@@ -104,6 +104,7 @@ impl Driver for Claude {
                 context: context::TAKES,
                 ..Capabilities::default()
             },
+            archive: Some(&history::ARCHIVE),
             ..Description::new("claude-stream-json")
         }
     }

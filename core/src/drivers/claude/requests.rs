@@ -50,7 +50,12 @@ pub(super) fn ask(frame: &Value, given: &LaunchContext, step: &mut Step<'_>) {
         step.warn("Claude Code asked for a permission that cannot be read, and was denied");
         return respond(id, denial("The host cannot read this request"), step);
     };
-    let ask = Ask { key: key(frame), speaker: messages::speaker(request, step), ..Ask::default() };
+    let ask = Ask {
+        key: key(frame),
+        reason_route: crate::driver::ReasonRoute::Answer,
+        speaker: messages::speaker(request, step),
+        ..Ask::default()
+    };
     let questions = if name == "AskUserQuestion" { questions(input) } else { Vec::new() };
     if !questions.is_empty() {
         let message = questions.iter().map(|question| question.question.as_str()).collect::<Vec<_>>().join("\n");

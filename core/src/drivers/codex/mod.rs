@@ -17,6 +17,7 @@ mod policy;
 mod project;
 mod questions;
 mod requests;
+mod rollouts;
 mod rpc;
 mod skills;
 mod state;
@@ -90,6 +91,7 @@ impl Driver for Codex {
                 context: context::TAKES,
                 ..Capabilities::default()
             },
+            archive: Some(&rollouts::ARCHIVE),
             ..Description::new("codex-app-server")
         }
     }

@@ -9,7 +9,7 @@ use super::{
     rpc::Call,
 };
 use crate::{
-    driver::{Ask, Step},
+    driver::{Ask, ReasonRoute, Step},
     drivers::{
         elicitation::{self, Form},
         json::Lenient,
@@ -181,7 +181,7 @@ fn decision(params: &Value, message: String, call: ToolCall, lasting: &str) -> (
     let tool_call = Some(Box::new(ToolCall { call_id, description: params["reason"].string(), ..call }));
     let cancel = Action::new(CANCEL, "Deny and end the turn", Decision::Cancel, None);
     let actions = vec![allow_once(), allow_for_session(lasting), deny(), cancel];
-    (Kind::Decision, Ask { message, actions, tool_call, ..Ask::default() })
+    (Kind::Decision, Ask { message, actions, reason_route: ReasonRoute::Steer, tool_call, ..Ask::default() })
 }
 
 fn grants(params: &Value) -> (Kind, Ask) {
@@ -202,7 +202,14 @@ fn grants(params: &Value) -> (Kind, Ask) {
         allow_for_session("The chosen grants hold for later turns too"),
         deny(),
     ];
-    let ask = Ask { message, actions, grants: Some(grants), tool_call: Some(Box::new(call)), ..Ask::default() };
+    let ask = Ask {
+        message,
+        actions,
+        reason_route: ReasonRoute::Steer,
+        grants: Some(grants),
+        tool_call: Some(Box::new(call)),
+        ..Ask::default()
+    };
     (Kind::Grants(permissions), ask)
 }
 
@@ -241,7 +248,10 @@ fn mcp_call(params: &Value, call: ToolCall) -> (Kind, Ask) {
         actions.insert(1, allow_for_session("Codex does not ask again for this tool"));
     }
     let message = params["message"].string().unwrap_or_else(|| format!("Call {}", call.name));
-    (Kind::Consent, Ask { message, actions, tool_call: Some(Box::new(call)), ..Ask::default() })
+    (
+        Kind::Consent,
+        Ask { message, actions, reason_route: ReasonRoute::Steer, tool_call: Some(Box::new(call)), ..Ask::default() },
+    )
 }
 
 fn allow_once() -> Action {

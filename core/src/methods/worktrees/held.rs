@@ -64,7 +64,10 @@ pub(super) fn require_files(id: &SessionId, state: &WorktreeState) -> Result<()>
 }
 
 pub(super) fn is_running(record: &SessionRecord) -> bool {
-    record.turn_id.is_some() || record.active_task_id.is_some() || (!record.queued.is_empty() && record.pause.is_none())
+    record.loan.is_some()
+        || record.turn_id.is_some()
+        || record.active_task_id.is_some()
+        || (!record.queued.is_empty() && record.pause.is_none())
 }
 
 /// Refuses while an agent works in the worktree: its own session's, a child's or a fork's.

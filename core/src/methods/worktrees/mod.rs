@@ -155,7 +155,11 @@ async fn merge(
     abort.check()?;
     if rebased.after != rebased.before {
         let (after, conflicts, message) = (rebased.after.clone(), rebased.conflicts.clone(), rebased.message.clone());
-        held.change(Change::Rebase { after, conflicts, message, note: note_of(&rebased) }, None).await?;
+        held.change(
+            Change::Rebase { before: rebased.before.clone(), after, conflicts, message, note: note_of(&rebased) },
+            None,
+        )
+        .await?;
     }
     if !rebased.conflicts.is_empty() {
         return Err(held.worktree.unresolved(&rebased.conflicts));
@@ -192,7 +196,7 @@ impl Method for RewindWorktree {
         held::run(backend, move |backend, abort| async move {
             if let Taken::Held(held) = take_for_change(&backend, &id, key.as_ref(), None, &abort).await? {
                 let (after, note) = destination(&backend, &held, self.task_id).await?;
-                let before = held.with_git(|worktree, _| worktree.record()).await?;
+                let before = held.with_git(|worktree, git| worktree.record_own_branch(git)).await?;
                 held.change(Change::Rewind { before, after, note }, key).await?;
             }
             worktree_of(backend.engine.record(&id).await?).map(|worktree| worktree.plan.info(&worktree.state))
@@ -213,10 +217,20 @@ async fn destination(backend: &Backend, held: &Held, task: Option<TaskId>) -> Re
         let note = format!("The user has rewound your files, and then undone that. {ADVICE}");
         return Ok((held.state.before_rewind.clone().ok_or_else(none)?, note));
     };
-    let TaskRecord { files, title, .. } = task_of(backend, &held.id, &task).await?;
+    let TaskRecord { files, title, finished_at, .. } = task_of(backend, &held.id, &task).await?;
     let note = format!(
         "The user has put your files back as they were after the request that began {title:?}. All later changes are undone. {ADVICE}"
     );
+    if let Some(merge) =
+        held.state.last_merge.clone().filter(|merge| finished_at.is_some_and(|ended| ended <= merge.at))
+    {
+        if merge.task.as_ref() != Some(&task) {
+            let advice =
+                merge.task.map(|newest| format!("; a rewind to {newest} goes back to that merge")).unwrap_or_default();
+            return Err(Error::invalid_input(format!("the session has been merged since task {task}{advice}")));
+        }
+        return Ok((held.with_git(move |worktree, git| worktree.snapshot_of(git, &merge.commit)).await?, note));
+    }
     Ok((files.and_then(|files| files.after).ok_or_else(|| unrecorded("after", &task))?, note))
 }
 
@@ -261,7 +275,7 @@ impl Method for DiscardWorktree {
 
 async fn require_no_work(id: &SessionId, worktree: Worktree) -> Result<()> {
     let Some(work) = blocking(move || worktree.unmerged_work()).await? else { return Ok(()) };
-    let message = format!("the worktree of session {id} has {work}; merge it, or discard it with --force (`force`)");
+    let message = format!("the worktree of session {id} has {work}; merge it, or discard it by force (--force)");
     Err(Error::new(ErrorCode::UnmergedWork, message))
 }
 

@@ -57,9 +57,14 @@ impl Actor {
         if is_elsewhere {
             self.machine.mark_stale();
         }
-        if !turns.is_empty() {
-            self.machine.add_outside_turns(&turns);
-        }
+        self.machine.add_outside_turns(&turns);
         Ok(())
+    }
+
+    pub(super) async fn check_loan(&mut self) -> Result<()> {
+        let Some(lock) = self.machine.loan_to_check() else { return Ok(()) };
+        let is_held = self.system().is_locked(lock.clone()).await?;
+        self.machine.loan_checked(&lock, is_held);
+        self.review_disk().await
     }
 }

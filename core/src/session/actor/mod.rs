@@ -254,6 +254,7 @@ impl Actor {
                 let Some(reach) = machine.paths_to_judge() else { return Ok(()) };
                 machine.paths_judged(system.reaches_state(id, reach, Some(&environment)).await?);
             }
+            Need::Loan => self.check_loan().await?,
             Need::Slot => self.ask_for_slot(),
             Need::Verdict => {
                 let Some((task, schema)) = machine.output_to_judge() else { return Ok(()) };

@@ -27,7 +27,7 @@ mod http {
 
 use std::{
     collections::BTreeMap,
-    path::PathBuf,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex},
 };
 
@@ -36,14 +36,18 @@ use supermux_accounts::Registry;
 use supermux_keeper::Program;
 
 pub(crate) use self::{environments::ENVIRONMENT_PREFIX, workdir::check_workdir};
-use super::{binding::Binding, records::SessionRecord, shared_context::SharedContext};
+use super::{
+    binding::{Binding, overridden},
+    records::SessionRecord,
+    shared_context::SharedContext,
+};
 use crate::{
     config::{Config, ConfigFile},
-    driver::Agent,
+    driver::{Agent, Workdir},
     drivers::NamedAcp,
     error::{Error, ErrorCode, Result},
     id::SessionId,
-    model::{AuthProfile, Environment, Limits, Team},
+    model::{AuthProfile, Environment, Limits, SavedConversation, Team},
     state_dir::{Secrets, StateDir},
     trust::TrustList,
 };
@@ -115,6 +119,24 @@ impl Launcher {
         };
         let profile = profile.map(find).transpose()?;
         Ok(Binding { agent, profile, shared: self.context.clone() })
+    }
+
+    /// Those that the agent's own files have for that directory, newest first. It blocks.
+    pub(crate) fn saved_conversations(
+        &self,
+        agent: &str,
+        cwd: &Path,
+        environment: &Environment,
+    ) -> Result<Vec<SavedConversation>> {
+        let binding = self.binding(&SessionId::random(), agent, None, None)?;
+        let archive = binding.agent.description.archive.ok_or_else(|| Error::unsupported("list its conversations"))?;
+        let cwd = check_workdir(cwd, self.state.path(), true)?;
+        let mut found = (archive.list)(&Workdir { path: &cwd, environment: &overridden(&binding, &environment.0) });
+        found.sort_by_key(|conversation| std::cmp::Reverse(conversation.updated_at));
+        // Some agents begin another file when they resume.
+        let mut seen = std::collections::BTreeSet::new();
+        found.retain(|conversation| seen.insert(conversation.id.clone()));
+        Ok(found)
     }
 
     pub(crate) fn bridge_token(&self, session: &SessionId, server: &str) -> SecretString {

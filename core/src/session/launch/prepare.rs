@@ -123,12 +123,15 @@ pub(super) fn changes_since(
     machine: &Machine,
     environment: &Environment,
 ) -> impl Future<Output = Result<(bool, Vec<Body>)>> + use<> {
+    let archive = machine.binding().agent.description.archive.filter(|_| checkpoint.was_lent);
     let (driver, cwd) = (machine.binding().agent.driver.clone(), machine.setup().cwd.clone());
     let environment = overridden(machine.binding(), &environment.0);
     blocking(move || {
         let workdir = Workdir { path: &cwd, environment: &environment };
-        let read =
-            |(id, since): &(String, u64)| catch_unwind(AssertUnwindSafe(|| driver.turns_since(&workdir, id, *since)));
+        let read = |(id, since): &(String, u64)| match archive {
+            Some(archive) => Ok((archive.turns_since)(&workdir, id, *since)),
+            None => catch_unwind(AssertUnwindSafe(|| driver.turns_since(&workdir, id, *since))),
+        };
         let turns = checkpoint.conversation.iter().flat_map(|it| read(it).unwrap_or_default()).collect();
         Ok((checkpoint.directory.is_some_and(|old| identity(&cwd) != Some(old)), turns))
     })

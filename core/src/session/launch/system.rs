@@ -1,6 +1,10 @@
 //! Runs the launcher's blocking functions for the actors.
 
-use std::{path::PathBuf, sync::Arc};
+use std::{
+    fs::{File, TryLockError},
+    path::PathBuf,
+    sync::Arc,
+};
 
 use futures_util::{FutureExt, future::BoxFuture};
 use secrecy::SecretString;
@@ -117,6 +121,11 @@ impl Workspace for Arc<Launcher> {
             let own = state.join(SESSIONS).join(directory_name(id));
             Ok(reach.enters(&Closed { sealed: own.join(Sealed::FOLDER), own, state }, home.as_deref()))
         })
+    }
+
+    fn is_locked(&self, file: PathBuf) -> Pending<bool> {
+        let is_held = |file: File| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock));
+        Box::pin(blocking(move || Ok(file.is_file() && File::open(file).is_ok_and(is_held))))
     }
 
     fn preview_edits(&self, machine: &Machine) -> Pending<Vec<FileDiff>> {

@@ -9,13 +9,11 @@ use crate::{
     event::{Body, TaskState},
     id::{TaskId, TurnId},
     model::{Delivery, Pause, PauseReason, Queued, Receipt, RetryPolicy, SendOptions, check_retry},
-    prompt::Prompt,
+    prompt::{Prompt, title_of},
     session::records::{OutputCheck, Recovery, Spent, TaskRecord},
     store::Change,
     types::to_json,
 };
-
-const TITLE_CHARS: usize = 120;
 
 impl Machine {
     pub(super) fn send(&mut self, prompt: Prompt, options: &SendOptions) -> Result<Receipt> {
@@ -96,7 +94,7 @@ impl Machine {
                 .and_then(|lineage| lineage.ancestors.last())
                 .map(|(_, task)| task.clone()),
             responses: 0,
-            title: title(&prompt.text()),
+            title: title_of(&prompt.text()),
             ordinal: self.state.queue.push(id.clone(), goes_first),
             after_seq: self.log.seq(),
             created_at: self.now,
@@ -147,6 +145,9 @@ impl Machine {
         let Some(mut task) = self.tasks.remove(id) else { return };
         self.emit_for_task(id, &Body::MessageCompleted { status: end.state, error: end.error.clone() });
         task.bookmark = bookmark;
+        if self.state.work.current_task().is_none() {
+            self.state.denial_reasons.clear();
+        }
         (task.recovery.parked, task.recovery.parked_until) = (None, None);
         (task.state, task.stop_reason, task.error) = (end.state, end.stop_reason, end.error);
         (task.updated_at, task.finished_at, task.stop_unconfirmed) = (self.now, Some(self.now), false);
@@ -218,10 +219,4 @@ impl Machine {
         });
         self.state.queue.paused().cloned().or(environment)
     }
-}
-
-fn title(prompt: &str) -> String {
-    let line = prompt.lines().find(|line| !line.trim().is_empty()).unwrap_or_default();
-    let words = line.split_whitespace().flat_map(|word| [" ", word]).skip(1);
-    words.flat_map(str::chars).filter(|character| !character.is_control()).take(TITLE_CHARS).collect()
 }

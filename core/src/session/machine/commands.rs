@@ -18,10 +18,10 @@ use crate::{
     error::Result,
     event::{Answer, ChangedItem, SubagentDelivery},
     id::{RequestId, SessionId, TaskId, TurnId},
-    model::{MergeResult, Queued, Receipt, SendOptions},
+    model::{Loan, MergeResult, Queued, Receipt, SendOptions},
     prompt::Prompt,
     session::records::TaskRecord,
-    settings::{Applied, ConfigurationPatch, Permissions},
+    settings::{Applied, Approve, ConfigurationPatch, Permissions},
 };
 
 pub(crate) trait Command: Send + 'static {
@@ -169,6 +169,15 @@ pub(crate) struct SetMetadata(pub(crate) Value);
 command!(SetMetadata => (), Kind::Bookkeeping, |SetMetadata(metadata), machine| machine.record.metadata = metadata);
 
 command!(WorktreeChanged => Option<MergeResult>, Kind::Bookkeeping, |it, machine| machine.worktree_changed(it));
+
+pub(crate) struct SetPolicy(pub(crate) Approve);
+command!(SetPolicy => (), Kind::Other, |SetPolicy(approve), machine| machine.set_policy(approve)?);
+
+/// Both name the file that the borrower holds a lock on.
+pub(crate) struct Lend(pub(crate) PathBuf);
+command!(Lend => Loan, Kind::Other, |Lend(lock), machine| machine.lend(lock)?);
+pub(crate) struct TakeBack(pub(crate) PathBuf);
+command!(TakeBack => (), Kind::Other, |TakeBack(lock), machine| machine.take_back(&lock));
 
 command!(ChangeContext => Ticket<ContextUpdate>, Kind::Other, |change, machine| machine.change_context(change)?);
 

@@ -168,13 +168,16 @@ impl Machine {
         if end.state != TaskState::Completed {
             self.abandon_children(&end);
         }
+        let mut steers = std::mem::take(&mut self.state.denial_reasons);
+        steers.retain(|_| end.state == TaskState::Completed);
         let (mut ordinal, mut awaits_verdict) = (0, false);
         self.tasks.update(&task, self.now, |task| {
             awaits_verdict = task.output.is_some() && end.state == TaskState::Completed;
             task.responses += u32::from(end.state == TaskState::Completed);
             ordinal = task.responses;
         });
-        if self.state.children.is_empty()
+        if steers.is_empty()
+            && self.state.children.is_empty()
             && !self.is_held_by_subagents(&end)
             && !awaits_verdict
             && !self.awaits_snapshot(&task)
@@ -186,7 +189,7 @@ impl Machine {
             self.next.changes.push(Change::Response { task: task.clone(), ordinal });
         }
         self.state.children.uncheck_results();
-        self.state.work.begin_waiting(Waiting { task, end, bookmark, steers: Vec::new(), parked: None });
+        self.state.work.begin_waiting(Waiting { task, end, bookmark, steers, parked: None });
         self.follow_requests();
     }
 

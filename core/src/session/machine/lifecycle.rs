@@ -42,7 +42,8 @@ pub(crate) struct Surroundings {
 impl Machine {
     pub(super) fn wants_agent(&self) -> bool {
         let unsent = self.state.work.open_turn().is_some_and(|turn| turn.is_unsent());
-        self.state.process.is_wanted() || unsent || self.state.operations.any(|pending| !pending.sent)
+        (self.state.process.is_wanted() || unsent || self.state.operations.any(|pending| !pending.sent))
+            && !self.is_lent()
     }
 
     pub(crate) fn launch(&mut self, prepared: Prepared, now: u64) {

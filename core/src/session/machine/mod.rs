@@ -22,8 +22,10 @@ mod host_calls;
 mod invariants;
 mod journal;
 mod lifecycle;
+mod loan;
 mod operations;
 mod outputs;
+mod policy;
 mod recovery;
 mod relaunch;
 mod requests;
@@ -101,6 +103,8 @@ pub(crate) struct Machine {
     slot: Slot,
     /// All that the waiting task still waits for is a snapshot of its worktree.
     needs_snapshot: bool,
+    /// It is time to see whether the borrower of the conversation is still there.
+    checks_loan: bool,
     pub(super) mask: Mask,
 
     log: EventLog,
@@ -153,6 +157,8 @@ pub(crate) enum Need {
     Verdict,
     /// Take the `files_to_record`, and answer with `files_recorded`.
     Snapshot,
+    /// Take the `loan_to_check`, and answer with `loan_checked`.
+    Loan,
 }
 
 impl Machine {
@@ -161,6 +167,10 @@ impl Machine {
         let mut machine = Self::new(record, binding, limits, ids, now);
         machine.log = EventLog::after(machine.record.after_seq);
         machine.emit(None, &Body::SessionCreated);
+        if let Some(text) = machine.record.handover.take() {
+            machine.emit_history(&Body::UserMessage { text: text.clone(), images: 0 });
+            machine.state.handover = Some(text);
+        }
         machine
     }
 
@@ -193,6 +203,7 @@ impl Machine {
             wake,
             slot,
             needs_snapshot: false,
+            checks_loan: false,
             mask,
             log,
             next,
@@ -241,6 +252,8 @@ impl Machine {
             Some(Need::Verdict)
         } else if self.needs_snapshot {
             Some(Need::Snapshot)
+        } else if self.loan_to_check().is_some() {
+            Some(Need::Loan)
         } else if self.wake == Wake::Due {
             Some(Need::Stagger)
         } else if !self.is_open() || !self.host.has_environment || journal.is_retiring() {

@@ -17,13 +17,15 @@ pub(crate) struct Checkpoint {
     pub(crate) directory: Option<(u64, u64)>,
     /// The conversation, and the end of its newest turn that the session knows of.
     pub(crate) conversation: Option<(String, u64)>,
+    pub(crate) was_lent: bool,
 }
 
 impl Machine {
     /// `None` while the agent works, for then its files change.
     pub(crate) fn checkpoint(&self) -> Option<Checkpoint> {
         let since = self.state.last_turn.ended_at.or(self.record.adopted.then_some(0));
-        self.is_between_turns().then(|| Checkpoint {
+        (self.is_between_turns() && !self.is_lent()).then(|| Checkpoint {
+            was_lent: self.state.last_turn.was_lent,
             directory: self.state.process.launched().filter(|_| self.is_listening()).and_then(|agent| agent.directory),
             conversation: self.record.conversation.id.clone().filter(|_| self.record.conversation.saved).zip(since),
         })
@@ -36,6 +38,10 @@ impl Machine {
 
     /// Logs turns that were taken in the agent's own interface. Only a new process has them.
     pub(crate) fn add_outside_turns(&mut self, turns: &[Body]) {
+        self.state.last_turn.was_lent = false;
+        if turns.is_empty() {
+            return;
+        }
         for body in turns {
             let masked = serde_json::from_str(&self.mask.apply(&crate::types::to_json(body)));
             masked.iter().for_each(|body| self.emit_history(body));

@@ -2,9 +2,11 @@
 
 use super::{Machine, answer::Denier};
 use crate::{
-    driver::{Ask, Edit},
+    driver::{Ask, Edit, ReasonRoute},
     event::{Answer, Body, Decision, FileDiff, Request, RequestKind, RequestOutcome, Scope, TaskState},
     id::RequestId,
+    model::SendOptions,
+    prompt::{Prompt, title_of},
     session::records::RequestRecord,
     store::Change,
     types::to_json,
@@ -32,7 +34,7 @@ impl Machine {
     }
 
     pub(super) fn record_of(&mut self, ask: Ask) -> RequestRecord {
-        let Ask { key, memo, speaker, message, actions, grants, tool_call, questions, edits, .. } = ask;
+        let Ask { key, memo, speaker, message, actions, grants, tool_call, questions, edits, reason_route, .. } = ask;
         let request = Request {
             id: self.ids.id(),
             session_id: self.record.session_id.clone(),
@@ -47,7 +49,7 @@ impl Machine {
             tool_call,
             questions,
         };
-        RequestRecord { request, key, memo, outcome: None, answer: None, raised_by_core: false, edits }
+        RequestRecord { request, key, memo, outcome: None, answer: None, raised_by_core: false, edits, reason_route }
     }
 
     /// Gives the answer to whoever asked. `None` cancels.
@@ -104,7 +106,35 @@ impl Machine {
     }
 
     pub(super) fn respond(&mut self, id: &RequestId, answer: Answer) -> bool {
-        self.resolve(id, RequestOutcome::Answered, Some(answer)).is_some()
+        let pending = self.state.requests.pending().iter().find(|pending| pending.request.id == *id).cloned();
+        let is_resolved = self.resolve(id, RequestOutcome::Answered, Some(answer.clone())).is_some();
+        pending.iter().for_each(|record| self.pass_on_reason(record, &answer));
+        is_resolved
+    }
+
+    /// Tells the model why a person has denied its call, unless the answer itself carries that.
+    fn pass_on_reason(&mut self, record: &RequestRecord, answer: &Answer) {
+        let (request, route) = (&record.request, record.reason_route);
+        let (Answer::Action { message: Some(reason), .. }, Some(action)) = (answer, request.chosen(answer)) else {
+            return;
+        };
+        if reason.trim().is_empty()
+            || action.decision == Decision::Allow
+            || record.raised_by_core
+            || route == ReasonRoute::Answer
+        {
+            return;
+        }
+        let prompt =
+            Prompt::from(format!("[supermux] The user denied {:?}, and says: {reason}", title_of(&request.message)));
+        let goes_on = route == ReasonRoute::Steer && action.decision == Decision::Deny;
+        if self.state.work.current_task().is_none() {
+            self.admit(prompt, &SendOptions::default(), true);
+        } else if self.state.work.waiting().is_some() || (goes_on && self.steerable_task().is_ok()) {
+            self.steer(prompt);
+        } else {
+            self.state.denial_reasons.push(prompt);
+        }
     }
 
     pub(super) fn expire(&mut self, id: &RequestId) {

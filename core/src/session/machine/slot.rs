@@ -24,7 +24,7 @@ impl Slot {
 impl Machine {
     /// What the session would begin now, if it had a slot. A task keeps its slot until it has ended.
     pub(crate) fn slot_request(&self) -> Option<SlotRequest> {
-        if !self.is_open() || !self.host.has_environment || self.state.work.current_task().is_some() {
+        if !self.is_open() || self.is_lent() || !self.host.has_environment || self.state.work.current_task().is_some() {
             return None;
         }
         // A lead also waits for what is queued ahead of its child.

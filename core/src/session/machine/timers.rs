@@ -22,6 +22,7 @@ use crate::{
 
 /// While a point in time is awaited, the wall clock is read this often, because it can be set.
 const WALL_CLOCK_CHECK: Duration = Duration::from_secs(10);
+const LOAN_CHECK: Duration = Duration::from_secs(1);
 /// The idle stop looks again after this long at the least, while a command still runs.
 const MIN_IDLE: Duration = Duration::from_millis(100);
 /// Signing in waits for a person.
@@ -81,6 +82,7 @@ pub(super) enum Timer {
     ParkedUntil,
     Backoff,
     Stagger,
+    Loan,
 }
 
 impl Machine {
@@ -143,6 +145,9 @@ impl Machine {
         if is_at_work && requests.pending().is_empty() && self.state.stalled_seq != self.log.seq() {
             wanted.extend(limits.stalled_after.map(|silence| (Timer::Silence(self.log.seq()), after(silence))));
         }
+        if self.is_lent() {
+            wanted.push((Timer::Loan, after(LOAN_CHECK)));
+        }
         match (self.parked(), self.wake) {
             (Some(parked), Wake::Asleep) => {
                 wanted.push((Timer::ParkedUntil, Due::AtUnixMs(parked.wake_at)));
@@ -194,6 +199,7 @@ impl Machine {
             Timer::Answer(id) => self.expire(&id),
             Timer::Deadline(id) => self.cancel(&id, DEADLINE_PASSED),
             Timer::ParkedUntil | Timer::Backoff => self.wake = Wake::Due,
+            Timer::Loan => self.checks_loan = true,
             Timer::Stagger => self.wake = Wake::Now,
             Timer::Silence(_) => {
                 self.emit(None, &Body::MessageStalled { silent_ms: self.limits.stalled_after.map_or(0, millis) });

@@ -152,7 +152,7 @@ impl Machine {
             true if !self.state.requests.pending().is_empty() => SessionState::Waiting,
             true if is_launching => SessionState::Starting,
             true if self.pause().is_some() => SessionState::Paused,
-            true if self.waits_for_slot() => SessionState::Queued,
+            true if self.waits_for_slot() || (self.is_lent() && !self.is_idle()) => SessionState::Queued,
             true if self.is_idle() => SessionState::Idle,
             true => SessionState::Running,
         }

@@ -83,6 +83,9 @@ impl Machine {
         let schema = self.current_task().and_then(|task| Some(task.output.as_ref()?.schema.clone()));
         let is_capped = self.current_task().is_some_and(|task| !task.budget.is_unlimited());
         prompt = self.with_worktree_note(prompt);
+        if let Some(handover) = &self.state.handover {
+            prompt = Prompt::from(format!("{handover}\n\n")).followed_by(prompt);
+        }
         if let Some(schema) = &schema {
             prompt = prompt.with_paragraph(&output::request(schema));
         }
@@ -204,6 +207,7 @@ impl Machine {
         let end = self.state.work.decided_end();
         if closes
             && self.state.children.is_empty()
+            && (self.state.denial_reasons.is_empty() || end.is_some_and(|end| end.state != TaskState::Completed))
             && !end.is_some_and(|end| {
                 self.is_held_by_subagents(end) || self.park_reason(end).is_some() || self.awaits_verdict(end)
             })
@@ -266,6 +270,7 @@ impl Machine {
         let turn = self.state.work.take_turn()?;
         if !turn.is_unsent() {
             if end.state != TaskState::Failed {
+                self.state.handover.take_if(|_| self.record.conversation.saved || end.state == TaskState::Completed);
                 self.forget_sent_note();
             }
             self.state.process.update(|agent| agent.watches_servers = false);

@@ -12,7 +12,7 @@ use crate::{
         records::{SessionWorktree, TaskFiles, TaskRecord},
         refusals::discarded,
     },
-    worktree::{Preparation, Recorded, Snapshot, Worktree, WorktreeState, operation::Change},
+    worktree::{LastMerge, Preparation, Recorded, Snapshot, Worktree, WorktreeState, operation::Change},
 };
 
 /// What the worktree must be got ready for.
@@ -140,7 +140,8 @@ impl Machine {
         self.needs_snapshot = false;
         let Some(TaskRecord { task_id, title, .. }) = self.current_task().cloned() else { return };
         match outcome {
-            Ok(Recorded { after, of_task, of_session }) => {
+            Ok(Recorded { after, of_task, of_session, warning }) => {
+                warning.into_iter().for_each(|warning| self.warn(warning));
                 if let Some(state) = self.worktree_state() {
                     state.diffstat = Some(of_session);
                     if of_task.is_none_or(|changes| changes.files > 0) {
@@ -165,6 +166,7 @@ impl Machine {
         &mut self,
         WorktreeChanged { change, diffstat }: WorktreeChanged,
     ) -> Option<MergeResult> {
+        let (at, task) = (self.now, self.record.newest_task_id.clone());
         let state = self.worktree_state()?;
         (state.diffstat, state.note_is_sent) = (diffstat, false);
         let (action, landed) = match change {
@@ -172,7 +174,7 @@ impl Machine {
                 (state.before_rewind, state.note, state.conflict) = (Some(before), Some(note), None);
                 (WorktreeAction::Rewound, None)
             }
-            Change::Rebase { after, conflicts, message, note } => {
+            Change::Rebase { after, conflicts, message, note, .. } => {
                 let earlier =
                     state.note.take().filter(|earlier| note.as_ref().is_none_or(|note| !note.starts_with(earlier)));
                 let news = note.filter(|note| earlier.as_ref().is_none_or(|earlier| !earlier.ends_with(note)));
@@ -182,7 +184,8 @@ impl Machine {
                 (WorktreeAction::Rebased, None)
             }
             Change::Land { result, .. } => {
-                state.message = None;
+                (state.message, state.before_rewind) = (None, None);
+                state.last_merge = Some(LastMerge { at, commit: result.commit.clone(), task });
                 (WorktreeAction::Merged, Some(result))
             }
             Change::Remove => {

@@ -4,9 +4,25 @@ use serde_json::Value;
 
 use crate::{
     driver::Workdir,
-    drivers::{json::Lenient, transcript},
+    drivers::{
+        archive::{self, Archive},
+        json::Lenient,
+        transcript,
+    },
     event::Body,
+    model::SavedConversation,
 };
+
+pub(super) const ARCHIVE: Archive = Archive { resume: &["--resume"], list, turns_since };
+
+fn list(workdir: &Workdir<'_>) -> Vec<SavedConversation> {
+    let folders = super::guards::user_folder(workdir)
+        .into_iter()
+        .flat_map(|home| transcript::entries(&home.join("session-state")));
+    let identify: archive::Identify =
+        |_, entry| Some((entry["data"]["sessionId"].string()?, entry["data"]["context"]["cwd"].text()?.into()));
+    archive::list(workdir, folders.map(|folder| folder.join("events.jsonl")), identify, read)
+}
 
 pub(super) fn turns_since(workdir: &Workdir<'_>, conversation: &str, since_ms: u64) -> Vec<Body> {
     let file = super::guards::user_folder(workdir)

@@ -77,6 +77,7 @@ impl Copilot {
             ],
             writing_commands: &["chronicle", "export", "memory", "session", "share", "skills", "subconscious"],
             turns_since: history::turns_since,
+            archive: Some(&history::ARCHIVE),
             unasking_mode: Some("autopilot"),
             modes: &["agent", "plan", "autopilot"],
             more_modes: false,

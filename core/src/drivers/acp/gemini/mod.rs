@@ -58,6 +58,7 @@ impl Gemini {
             lifting_commands: &["extensions", "permissions"],
             writing_commands: &["init", "memory", "restore"],
             turns_since: history::turns_since,
+            archive: Some(&history::ARCHIVE),
             unasking_mode: Some("yolo"),
             modes: MODES,
             more_modes: false,

@@ -76,6 +76,7 @@ impl Grok {
                 lifting_commands: &["always-approve", "auto", "hooks-add", "hooks-trust", "plugins", "yolo"],
                 writing_commands: &["deep-research", "dream", "feedback", "flush", "remember", "share", "workflow"],
                 turns_since: history::turns_since,
+                archive: Some(&history::ARCHIVE),
                 hides_server_failures: false,
                 modes: &["default", "plan"],
                 more_modes: false,

@@ -5,6 +5,7 @@
 //! OpenCode 2 shares little with that, and is in [`v2`].
 
 mod context;
+mod database;
 mod ending;
 mod history;
 mod permissions;
@@ -88,6 +89,7 @@ impl OpenCode {
             instruction_channel: InstructionChannel::Launch,
             writes: WriteGuard::Asked,
             project_settings: project::settings,
+            archive: Some(&database::ARCHIVE),
             expands_shell: true,
             drops_unknown_commands: true,
             client_meta: Some(v2::CHILD_UPDATES),

@@ -33,7 +33,7 @@ pub(super) use self::{
     work::{End, Parked, PromptStage, Stop, Turn, Waiting, Work},
 };
 use super::{account::AccountState, context::PendingUpdate, events::OpenItems, host_calls::HostCall};
-use crate::id::TaskId;
+use crate::{id::TaskId, prompt::Prompt};
 
 /// One row of the store. A commit rewrites it only if it has changed.
 #[derive(Default, Serialize, Deserialize)]
@@ -57,6 +57,12 @@ pub(crate) struct State {
     pub(super) stalled_seq: u64,
     /// The newest caller's login variables, where they differ from the keeper's. `None` is one that it lacks.
     pub(super) login: BTreeMap<String, Option<String>>,
+    /// Another agent's conversation, which goes before each prompt until the model has answered one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) handover: Option<String>,
+    /// Why calls of this turn were denied, for an agent that can be told only in another turn.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub(super) denial_reasons: Vec<Prompt>,
 }
 
 /// What the session's owner has asked for. The machine works towards it.
@@ -76,6 +82,9 @@ pub(super) struct LastTurn {
     pub(super) failed: bool,
     pub(super) task: Option<TaskId>,
     pub(super) was_lost: bool,
+    /// The agent's own interface has had the conversation since, and its files have not been read yet.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(super) was_lent: bool,
     /// The conversation counts as saved only because a continuation needs it.
     pub(super) assumed_saved: bool,
 }

@@ -138,6 +138,10 @@ impl Workspace for Host {
         unreachable!("no simulated session has a worktree")
     }
 
+    fn is_locked(&self, _: std::path::PathBuf) -> Pending<bool> {
+        at_once(false)
+    }
+
     fn stage_images(&self, _: &Machine, prompt: Prompt) -> Pending<Prompt> {
         at_once(prompt)
     }

@@ -1,0 +1,60 @@
+//! A conversation as Markdown.
+
+use super::{Body, Event, TaskState, ToolCall, ToolStatus};
+
+/// Turns a session's events into one Markdown document: the prompts, what the agent said, and a line for each tool call.
+#[derive(Debug, Default)]
+pub struct MarkdownExport {
+    last: Option<Part>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Part {
+    Prompt,
+    Message,
+    /// The next message goes on where the last has ended.
+    Continued,
+    Call,
+}
+
+impl MarkdownExport {
+    /// What that event adds to the document, which is often nothing.
+    pub fn push(&mut self, event: &Event) -> String {
+        let (part, text) = match &event.body {
+            _ if event.subagent_id.is_some() => return String::new(),
+            Body::UserMessage { text, images: 0 } => (Part::Prompt, text.clone()),
+            Body::UserMessage { text, images } => (Part::Prompt, format!("{text}\n\n*With images: {images}*")),
+            Body::AssistantMessage { text } => (Part::Message, text.clone()),
+            Body::AssistantContinued if self.last == Some(Part::Message) => (Part::Continued, String::new()),
+            Body::ToolCall(call) if call.status.is_terminal() => (Part::Call, list_item(call)),
+            Body::MessageCompleted { status, error } if *status != TaskState::Completed => {
+                let why = error.as_ref().map(|error| format!(": {}", code(&error.message))).unwrap_or_default();
+                (Part::Message, format!("> Task {status}{why}"))
+            }
+            Body::Gap { .. } => (Part::Message, "> Some events are no longer stored.".to_owned()),
+            _ => return String::new(),
+        };
+        let last = self.last.replace(part);
+        let gap = if last.is_some() { "\n\n" } else { "" };
+        match (last, part) {
+            (_, Part::Prompt) => format!("{gap}## User\n\n{text}"),
+            (None | Some(Part::Prompt), _) => format!("{gap}## {}\n\n{text}", event.agent),
+            (_, Part::Continued) | (Some(Part::Continued), Part::Message) => text,
+            (Some(Part::Call), Part::Call) => format!("\n{text}"),
+            _ => format!("{gap}{text}"),
+        }
+    }
+}
+
+fn list_item(call: &ToolCall) -> String {
+    let title = call.title.as_ref().filter(|title| **title != call.name).map(|title| format!(": {title}"));
+    let outcome = if call.status == ToolStatus::Completed { "" } else { " (did not succeed)" };
+    format!("- {}{outcome}", code(&format!("{}{}", call.name, title.unwrap_or_default())))
+}
+
+/// On one line, and between more backticks than it has in a row.
+fn code(text: &str) -> String {
+    let ticks = "`".repeat(text.split(|letter| letter != '`').map(str::len).max().unwrap_or(0) + 1);
+    let space = if text.contains('`') { " " } else { "" };
+    format!("{ticks}{space}{}{space}{ticks}", text.replace(['\n', '\r'], " "))
+}
