@@ -14,6 +14,7 @@ from load import latency, load
 from measure import *
 from overhead import claude, codex, opencode
 from recording import record
+from screens import screens
 from tools import PYTHON_AGENT, RUST_AGENT, Acpx, BarePipe, SandboxAgent, Supermux, Tool, scratch, stream_prompt
 
 CHUNKS = 100_000
@@ -197,7 +198,7 @@ def size(_options: Options) -> None:
     row("supermux", f"{os.path.getsize(program) / 1e6:7.1f} MB")
 
 
-ALL = (burst, prompt, memory, kill, sessions, growth, fanout, load, latency, claude, codex, opencode, frame, record, size)
+ALL = (burst, prompt, memory, kill, sessions, growth, fanout, load, latency, claude, codex, opencode, frame, record, screens, size)
 PARTS = {part.__name__: part for part in ALL}
 
 parser = argparse.ArgumentParser(

@@ -21,7 +21,7 @@ fn three_sessions_are_started_answered_reviewed_and_one_is_merged() {
     fs::rename(sandbox.work(), &shop).and_then(|()| fs::create_dir(sandbox.work())).unwrap();
     let mut terminal = Terminal::start(sandbox.supermux([""; 0]).env("TERM", "xterm").current_dir(&shop));
     terminal.shows("Press n to start one");
-    terminal.resize(140, 22);
+    terminal.resize(144, 18);
 
     let jobs = [
         ("claude", "Fix cart totals with quantities", "sed -i 's/item.price/item.price * item.quantity/' cart.js"),
@@ -35,9 +35,10 @@ fn three_sessions_are_started_answered_reviewed_and_one_is_merged() {
         terminal.press(&format!("{title}\n[[escalate {command}]] [[say Done. I changed **one** file.]]\t{choose}"));
         terminal.shows(&format!("[{agent}]"));
         terminal.press("\r");
-        terminal.until("listed the request", |display| {
-            display.lines().any(|row| row.contains("  ? ") && row.contains(&command[..6]))
-        });
+        // A request's row has the id and the question mark side by side.
+        let id = Vec::from_iter(title.split(' ').take(3)).join("-").to_lowercase();
+        let asks = |row: &str| row.split_whitespace().skip_while(|word| *word != id).nth(1) == Some("?");
+        terminal.until("listed the request", |display| display.lines().any(asks));
     }
     for id in ["fix-cart-totals", "add-a-changelog"] {
         terminal.press("g");
@@ -48,10 +49,10 @@ fn three_sessions_are_started_answered_reviewed_and_one_is_merged() {
         terminal.lists(&[id, "done"]);
     }
     terminal.press("gj");
+    terminal.lists(&[">", "fix-cart-totals", "done"]);
     println!("{}", terminal.shows("Done. I changed one file."));
     terminal.press("d");
-    println!("{}", terminal.shows("m merge · D discard"));
-    terminal.shows("+  for (const item of items) sum += item.price * item.quantity;");
+    println!("{}", terminal.shows("+  for (const item of items) sum += item.price * item.quantity;"));
     fs::write(Path::new(env!("CARGO_TARGET_TMPDIR")).join("dashboard.svg"), picture::svg(&terminal.display())).unwrap();
     terminal.press("my");
     terminal.shows("fix-cart-totals is merged into main");

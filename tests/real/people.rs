@@ -2,12 +2,12 @@
 
 use supermux_tests::{Sandbox, Terminal, TestAgent};
 
-/// `one_prompt` has the agent's own interface take a prompt without a terminal. `$1` is its flag, and `$2` the id.
+/// `one_prompt` has the agent's own interface take a prompt without a terminal. It gets the arguments of `open`.
 fn goes_through(agent: TestAgent, one_prompt: &str) {
     let mut sandbox = Sandbox::for_agent(agent);
     let real = agent.command_line();
     let script = format!(
-        "case $#:$1 in 2:--resume|2:resume|2:--session) exec {real} {one_prompt} '[[say outside]]' </dev/null;; esac\nexec {real} \"$@\""
+        "case $#:$1 in 2:--resume|3:resume|2:--session) exec {real} {one_prompt} '[[say outside]]' </dev/null;; esac\nexec {real} \"$@\""
     );
     let wrapper = sandbox.install("wrapper", &script);
     let run = ["run", agent.name(), "--command", wrapper.to_str().unwrap(), "--id", "s"];
@@ -33,7 +33,7 @@ fn claude() {
 
 #[test]
 fn codex() {
-    goes_through(TestAgent::Codex, "exec --skip-git-repo-check $1 $2");
+    goes_through(TestAgent::Codex, "exec --skip-git-repo-check $2 $1 $3");
 }
 
 #[test]

@@ -14,7 +14,7 @@ use super::{
     transcript::ReadEntry,
 };
 use crate::{
-    driver::Workdir,
+    driver::{Setup, Workdir},
     event::Body,
     model::{SavedConversation, millis},
     prompt::title_of,
@@ -26,7 +26,7 @@ const HEAD_BYTES: u64 = 4 << 20;
 #[derive(Debug)]
 pub(crate) struct Archive {
     /// The arguments that open its own interface on the conversation whose id follows.
-    pub(crate) resume: &'static [&'static str],
+    pub(crate) resume: fn(&Setup) -> &'static [&'static str],
     /// Those of the working directory, in any order.
     pub(crate) list: fn(&Workdir<'_>) -> Vec<SavedConversation>,
     /// As [`Driver::turns_since`](crate::driver::Driver::turns_since), where that is too slow to do before each prompt.

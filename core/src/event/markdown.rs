@@ -1,11 +1,15 @@
 //! A conversation as Markdown.
 
+use std::collections::HashMap;
+
 use super::{Body, Event, TaskState, ToolCall, ToolStatus};
 
 /// Turns a session's events into one Markdown document: the prompts, what the agent said, and a line for each tool call.
 #[derive(Debug, Default)]
 pub struct MarkdownExport {
     last: Option<Part>,
+    /// Those of the calls that run, since a call's end need not repeat its title.
+    titles: HashMap<String, String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,7 +30,13 @@ impl MarkdownExport {
             Body::UserMessage { text, images } => (Part::Prompt, format!("{text}\n\n*With images: {images}*")),
             Body::AssistantMessage { text } => (Part::Message, text.clone()),
             Body::AssistantContinued if self.last == Some(Part::Message) => (Part::Continued, String::new()),
-            Body::ToolCall(call) if call.status.is_terminal() => (Part::Call, list_item(call)),
+            Body::ToolCall(call) => {
+                self.titles.extend(call.title.clone().map(|title| (call.call_id.clone(), title)));
+                if !call.status.is_terminal() {
+                    return String::new();
+                }
+                (Part::Call, list_item(call, self.titles.remove(&call.call_id)))
+            }
             Body::MessageCompleted { status, error } if *status != TaskState::Completed => {
                 let why = error.as_ref().map(|error| format!(": {}", code(&error.message))).unwrap_or_default();
                 (Part::Message, format!("> Task {status}{why}"))
@@ -46,8 +56,8 @@ impl MarkdownExport {
     }
 }
 
-fn list_item(call: &ToolCall) -> String {
-    let title = call.title.as_ref().filter(|title| **title != call.name).map(|title| format!(": {title}"));
+fn list_item(call: &ToolCall, title: Option<String>) -> String {
+    let title = title.filter(|title| *title != call.name).map(|title| format!(": {title}"));
     let outcome = if call.status == ToolStatus::Completed { "" } else { " (did not succeed)" };
     format!("- {}{outcome}", code(&format!("{}{}", call.name, title.unwrap_or_default())))
 }

@@ -407,6 +407,7 @@ export type Body =
   | PermissionAutoBody
   | PermissionsUpdateBody
   | ConfigurationUpdateBody
+  | PolicyUpdateBody
   | CommandsUpdateBody
   | ModelsUpdateBody
   | ModeUpdateBody
@@ -619,6 +620,7 @@ export type Event =
   | PermissionAutoEvent
   | PermissionsUpdateEvent
   | ConfigurationUpdateEvent
+  | PolicyUpdateEvent
   | CommandsUpdateEvent
   | ModelsUpdateEvent
   | ModeUpdateEvent
@@ -836,6 +838,33 @@ export interface Methods {
     };
     result: Applied;
   };
+  /** Changes the approval policy: from `ask` to `all` at any time, and otherwise while the session has no task. */
+  "sessions.setPolicy": {
+    params: {
+      approve: Approve;
+      sessionId: SessionId;
+    };
+    result: null;
+  };
+  /** Stops an idle session's agent, and lends its conversation to the agent's own interface. Prompts wait meanwhile. */
+  "sessions.lend": {
+    params: {
+      /** The absolute path of a file on which the caller holds an exclusive `flock`. The loan ends with that lock. */
+      lock: string;
+      sessionId: SessionId;
+    };
+    result: Loan;
+  };
+  /** Ends a loan at once. The turns that were taken meanwhile become events. */
+  "sessions.takeBack": {
+    params: {
+      lock: string;
+      sessionId: SessionId;
+      /** Where the agent's files are, if its keeper holds no variables. */
+      environment?: Environment;
+    };
+    result: null;
+  };
   /** A page of the conversation's turns, as the agent has them. */
   "sessions.history": {
     params: {
@@ -939,6 +968,16 @@ export interface Methods {
       sessionId?: SessionId;
     };
     result: TaskSummaryPage;
+  };
+  /** A page of the tasks whose prompts or answers hold a text, in any letter case, oldest first. */
+  "tasks.search": {
+    params: {
+      text: string;
+      /** Only in the sessions of this group. */
+      group?: string;
+      page?: PageRequest;
+    };
+    result: SearchMatchPage;
   };
   /** Stops a task and waits until it has ended. */
   "tasks.cancel": {
@@ -1088,6 +1127,16 @@ export interface Methods {
       environment?: Environment;
     };
     result: AgentSummary[];
+  };
+  /** The conversations that an agent's own files have for a directory, newest first. */
+  "agents.conversations": {
+    params: {
+      agent: string;
+      cwd: string;
+      /** Where the agent's files are. Without it the host's own says so. */
+      environment?: Environment;
+    };
+    result: SavedConversation[];
   };
   /** Starts an agent as for that session, gives it no prompt, and shuts it down. */
   "agents.check": {
@@ -1487,6 +1536,8 @@ export interface SessionSnapshot {
   keeperPid?: number;
   /** The repository's files that this launch went without, for want of trust. */
   leftOut?: string[];
+  /** The agent's own interface has the conversation, so prompts wait. */
+  lent?: boolean;
   /** The host's own data about it. */
   metadata?: unknown;
   /** The task that was admitted last. */
@@ -1759,6 +1810,8 @@ export interface Receipt {
 }
 /** What a fork is to be. In all else it is like its source. */
 export interface ForkOptions {
+  /** Another agent to take over. It is given the conversation as text, with its first prompt, and has the model, the permissions and the account that a new session would have. */
+  agent?: string;
   /** The last turn to keep: a task's id, or a turn's id from the history. Without one, all are kept. */
   at?: string;
   /** The branch, tag or commit that the worktree begins at, in place of those files. */
@@ -1799,6 +1852,8 @@ export interface ConfigurationPatch {
 export interface SessionFilter {
   /** Only those of this agent. */
   agent?: string;
+  /** Of the sessions that are closed or have failed, only this many: those that changed last. */
+  closedLimit?: number;
   /** Only those of this group. */
   group?: string;
 }
@@ -1815,6 +1870,13 @@ export interface SessionSnapshotPage {
   items: SessionSnapshot[];
   /** Gives the next page. Absent on the last. */
   nextCursor?: string;
+}
+/** How to run the agent's own interface on a conversation that is lent to it. */
+export interface Loan {
+  /** The program and its arguments. */
+  command: string[];
+  /** Where to run it. */
+  cwd: string;
 }
 /** Some turns of a conversation, as the agent has them. */
 export interface HistoryPage {
@@ -2185,6 +2247,12 @@ export interface ConfigurationUpdateBody {
   /** The new configuration. */
   configuration: Configuration;
   kind: "configuration-update";
+}
+/** The session has another approval policy. */
+export interface PolicyUpdateBody {
+  /** The policy. */
+  approve: Approve;
+  kind: "policy-update";
 }
 /** The agent's slash commands, as they stand now. */
 export interface CommandsUpdateBody {
@@ -2640,6 +2708,22 @@ export interface TaskSummaryPage {
   items: TaskSummary[];
   /** Gives the next page. Absent on the last. */
   nextCursor?: string;
+}
+/** Part of a list, in the order of admission. */
+export interface SearchMatchPage {
+  /** The entries. */
+  items: SearchMatch[];
+  /** Gives the next page. Absent on the last. */
+  nextCursor?: string;
+}
+/** A task whose prompt or answer holds the text that was searched for. */
+export interface SearchMatch {
+  /** Its session. */
+  sessionId: SessionId;
+  /** The task. */
+  taskId: TaskId;
+  /** The first place that holds it, with the words around it, on one line. */
+  text: string;
 }
 /** One of a permission request's actions. */
 export interface ActionAnswer {
@@ -3163,6 +3247,22 @@ export interface ConfigurationUpdateEvent {
   configuration: Configuration;
   cursor?: number;
   kind: "configuration-update";
+  native?: Native;
+  replay?: boolean;
+  seq: number;
+  sessionId: SessionId;
+  subagentId?: string;
+  taskId?: TaskId;
+  ts: number;
+  turnId?: TurnId;
+}
+/** The session has another approval policy. */
+export interface PolicyUpdateEvent {
+  agent: string;
+  /** The policy. */
+  approve: Approve;
+  cursor?: number;
+  kind: "policy-update";
   native?: Native;
   replay?: boolean;
   seq: number;
@@ -3875,6 +3975,15 @@ export interface Mode {
   /** What it stands for. */
   permissions: Permissions;
 }
+/** A conversation in an agent's own files. */
+export interface SavedConversation {
+  /** The agent's id for it, by which it is adopted. */
+  id: string;
+  /** The beginning of its first prompt. */
+  title: string;
+  /** When it last changed, in Unix milliseconds. */
+  updatedAt: number;
+}
 /** How a folder stands after a change. */
 export interface FolderTrust {
   /** The repository that holds the given directory, or that directory if it is in none. */
@@ -4114,6 +4223,7 @@ export const EVENT_KINDS = [
   "permission-auto",
   "permissions-update",
   "configuration-update",
+  "policy-update",
   "commands-update",
   "models-update",
   "mode-update",

@@ -78,7 +78,7 @@ fn prompts_wait_while_it_is_lent_and_its_turns_are_logged_afterwards() {
     let mut sandbox = Sandbox::new();
     let mut terminal = lent(&mut sandbox);
     assert_eq!((&sandbox.session()["lent"], sandbox.session().get("agentPid")), (&true.into(), None));
-    assert_has(&sandbox.on_screen(&["open", "s1"]).exits(1), "busy");
+    assert_has(&sandbox.on_screen(&["open", "s1"]).exits(1), "not idle");
     sandbox.json(&["send", "s1", "queued meanwhile", "--detach"]).success();
     kill_coordinator(&sandbox);
     terminal.press("\x03");

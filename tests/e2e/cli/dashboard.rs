@@ -139,7 +139,8 @@ fn a_job_is_started_answered_reviewed_merged_and_discarded() {
         terminal.press("ds\x07");
         terminal.shows("From the editor");
         terminal.press("\r");
-        terminal.lists(&["add-a-file", "done", "From the editor"]);
+        terminal.until("showed the answer", |display| display.lines().any(|row| row.ends_with("edited")));
+        terminal.lists(&["add-a-file", "done"]);
         sandbox.write(sandbox.worktree("add-a-file").join("more.txt"), "x");
         terminal.press("Dy");
         assert_has(&terminal.shows("for good?"), "more.txt");

@@ -39,7 +39,7 @@ impl View<'_> {
         let is_wide = body.width >= WIDE;
         let rows = self.listing(board, is_wide).rows();
         let (list, preview) = if is_wide {
-            let list = Constraint::Length((body.width / 5 * 2).clamp(56, 84));
+            let list = Constraint::Length((body.width / 2 - 4).min(84));
             let [list, line, preview] =
                 Layout::horizontal([list, Constraint::Length(3), Constraint::Fill(1)]).areas(body);
             line.rows().for_each(|place| widgets::row(frame, place, style::QUIET, " │"));

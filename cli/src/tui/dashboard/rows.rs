@@ -174,10 +174,11 @@ impl List {
         let title = excerpt.or(session.task.as_ref().map(|task| &task.title)).map_or("", String::as_str);
         let (changes, cost) = (sessions::changes(session), cost(session));
         let before_state = if listing.is_tall {
-            self.push(subject.clone(), mark, &[named, state, age], (style::PLAIN, title));
-            let branch = session.worktree.as_ref().map(|worktree| worktree.branch.clone()).unwrap_or_default();
-            let facts = [agent(session).to_owned(), changes, cost, branch].into_iter().filter(|fact| !fact.is_empty());
-            self.push(subject, ' ', &[], (style::QUIET, &format!("  {}", Vec::from_iter(facts).join(" · "))));
+            let facts = [agent(session).to_owned(), changes, cost].into_iter().filter(|fact| !fact.is_empty());
+            self.push(subject.clone(), mark, &[named, state, age], (style::QUIET, &Vec::from_iter(facts).join(" · ")));
+            let branch = session.worktree.as_ref().map(|worktree| format!("  {}", worktree.branch)).unwrap_or_default();
+            self.rows
+                .push(Row { subject, cells: vec![(style::PLAIN, format!("    {title}")), (style::QUIET, branch)] });
             0
         } else {
             let agent = (style::PLAIN, agent(session).into(), self.agent);

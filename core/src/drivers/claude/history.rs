@@ -16,7 +16,7 @@ use crate::{
     model::SavedConversation,
 };
 
-pub(super) const ARCHIVE: Archive = Archive { resume: &["--resume"], list, turns_since };
+pub(super) const ARCHIVE: Archive = Archive { resume: |_| &["--resume"], list, turns_since };
 
 fn projects(workdir: &Workdir<'_>) -> impl Iterator<Item = PathBuf> + use<> {
     let folder =

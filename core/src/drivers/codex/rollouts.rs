@@ -4,8 +4,9 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+use super::policy::Policy;
 use crate::{
-    driver::Workdir,
+    driver::{Setup, Workdir},
     drivers::{
         archive::{self, Archive},
         json::Lenient,
@@ -15,7 +16,15 @@ use crate::{
     model::SavedConversation,
 };
 
-pub(super) const ARCHIVE: Archive = Archive { resume: &["resume"], list, turns_since };
+pub(super) const ARCHIVE: Archive = Archive { resume, list, turns_since };
+
+/// A thread remembers our permission profile, which only our launches define. So it needs a sandbox by name.
+fn resume(setup: &Setup) -> &'static [&'static str] {
+    match Policy::of(setup).is_read_only() {
+        true => &["resume", "--sandbox=read-only"],
+        false => &["resume", "--sandbox=workspace-write"],
+    }
+}
 
 fn files(workdir: &Workdir<'_>) -> impl Iterator<Item = PathBuf> + use<> {
     let home = workdir.variable("CODEX_HOME").map(PathBuf::from).or_else(|| Some(workdir.home()?.join(".codex")));

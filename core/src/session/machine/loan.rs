@@ -27,7 +27,7 @@ impl Machine {
         let id =
             id.ok_or_else(|| Error::invalid_input("the session has no conversation yet; send it a prompt first"))?;
         let mut command = record.command.clone().unwrap_or_else(|| agent.command.clone());
-        command.extend(archive.resume.iter().map(|word| (*word).to_owned()).chain([id]));
+        command.extend((archive.resume)(&self.wanted.setup).iter().map(|word| (*word).to_owned()).chain([id]));
         self.record.loan = Some(lock);
         self.state.process.set_wanted(false);
         self.stop_agent();

@@ -756,6 +756,16 @@ What was done with an item.
 """
 
 
+class Loan(TypedDict):
+    """How to run the agent's own interface on a conversation that is lent to it."""
+
+    command: list[str]
+    """The program and its arguments."""
+
+    cwd: str
+    """Where to run it."""
+
+
 LoginId: TypeAlias = str
 
 
@@ -967,6 +977,15 @@ The causes of a `Pause`.
 """
 
 
+class PolicyUpdateBody(TypedDict):
+    """The session has another approval policy."""
+
+    approve: Approve
+    """The policy."""
+
+    kind: Literal["policy-update"]
+
+
 class QuestionOption(TypedDict):
     """A suggested answer to a question."""
 
@@ -1053,6 +1072,19 @@ class RequestResolvedBody(TypedDict):
     """The request."""
 
 
+class SavedConversation(TypedDict):
+    """A conversation in an agent's own files."""
+
+    id: str
+    """The agent's id for it, by which it is adopted."""
+
+    title: str
+    """The beginning of its first prompt."""
+
+    updatedAt: int
+    """When it last changed, in Unix milliseconds."""
+
+
 Scope: TypeAlias = Literal["once", "turn", "session"]
 """
 How long a decision holds.
@@ -1083,6 +1115,9 @@ class SessionFilter(TypedDict):
 
     agent: NotRequired[str]
     """Only those of this agent."""
+
+    closedLimit: NotRequired[int]
+    """Of the sessions that are closed or have failed, only this many: those that changed last."""
 
     group: NotRequired[str]
     """Only those of this group."""
@@ -2751,6 +2786,25 @@ class PlanEvent(TypedDict):
     turnId: NotRequired[TurnId]
 
 
+class PolicyUpdateEvent(TypedDict):
+    """The session has another approval policy."""
+
+    agent: str
+    approve: Approve
+    """The policy."""
+
+    cursor: NotRequired[int]
+    kind: Literal["policy-update"]
+    native: NotRequired[Native]
+    replay: NotRequired[bool]
+    seq: int
+    sessionId: SessionId
+    subagentId: NotRequired[str]
+    taskId: NotRequired[TaskId]
+    ts: int
+    turnId: NotRequired[TurnId]
+
+
 Prompt: TypeAlias = list[Block]
 """Text and images for one turn. A string converts into one."""
 
@@ -2876,6 +2930,29 @@ class Response(TypedDict):
 
     text: str
     """The answer."""
+
+
+class SearchMatch(TypedDict):
+    """A task whose prompt or answer holds the text that was searched for."""
+
+    sessionId: SessionId
+    """Its session."""
+
+    taskId: TaskId
+    """The task."""
+
+    text: str
+    """The first place that holds it, with the words around it, on one line."""
+
+
+class SearchMatchPage(TypedDict):
+    """Part of a list, in the order of admission."""
+
+    items: list[SearchMatch]
+    """The entries."""
+
+    nextCursor: NotRequired[str]
+    """Gives the next page. Absent on the last."""
 
 
 class SendOptions(TypedDict):
@@ -3863,6 +3940,9 @@ class ContextPatch(TypedDict):
 class ForkOptions(TypedDict):
     """What a fork is to be. In all else it is like its source."""
 
+    agent: NotRequired[str]
+    """Another agent to take over. It is given the conversation as text, with its first prompt, and has the model, the permissions and the account that a new session would have."""
+
     at: NotRequired[str]
     """The last turn to keep: a task's id, or a turn's id from the history. Without one, all are kept."""
 
@@ -4118,6 +4198,9 @@ class SessionSnapshot(TypedDict):
 
     leftOut: NotRequired[list[str]]
     """The repository's files that this launch went without, for want of trust."""
+
+    lent: NotRequired[bool]
+    """The agent's own interface has the conversation, so prompts wait."""
 
     metadata: NotRequired[Any]
     """The host's own data about it."""
@@ -4415,6 +4498,9 @@ class NewSessionKeywords(TypedDict):
 
 
 class ForkKeywords(TypedDict):
+    agent: NotRequired[str]
+    """Another agent to take over. It is given the conversation as text, with its first prompt, and has the model, the permissions and the account that a new session would have."""
+
     at: NotRequired[str]
     """The last turn to keep: a task's id, or a turn's id from the history. Without one, all are kept."""
 
@@ -4509,6 +4595,7 @@ Body: TypeAlias = (
     | PermissionAutoBody
     | PermissionsUpdateBody
     | ConfigurationUpdateBody
+    | PolicyUpdateBody
     | CommandsUpdateBody
     | ModelsUpdateBody
     | ModeUpdateBody
@@ -4567,6 +4654,7 @@ Event: TypeAlias = (
     | PermissionAutoEvent
     | PermissionsUpdateEvent
     | ConfigurationUpdateEvent
+    | PolicyUpdateEvent
     | CommandsUpdateEvent
     | ModelsUpdateEvent
     | ModeUpdateEvent
@@ -4786,6 +4874,7 @@ EVENT_KINDS: frozenset[str] = frozenset(
         "permission-auto",
         "permissions-update",
         "configuration-update",
+        "policy-update",
         "commands-update",
         "models-update",
         "mode-update",

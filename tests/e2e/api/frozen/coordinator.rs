@@ -28,6 +28,8 @@ async fn every_request_is_taken_and_every_field_is_given(rig: &mut Rig) {
 
 async fn so_is_each_that_version_2_adds(rig: &mut Rig) {
     rig.sandbox.make_repository();
+    let saved = json!({"type": "user", "cwd": rig.sandbox.work(), "timestamp": "2026-01-01T00:00:00Z", "message": {"content": "hello"}});
+    rig.sandbox.write(rig.sandbox.home().join(".claude/projects/work/earlier.jsonl"), saved.to_string());
     rig.sandbox.write(".mcp.json", "{}");
     converse(rig, 2).await;
 }
@@ -36,6 +38,7 @@ async fn converse(rig: &mut Rig, version: u8) {
     let sandbox = &rig.sandbox;
     let given = json!({
         "work": sandbox.work(), "environment": rig.environment(), "fake": binary("fake-agent"),
+        "lock": sandbox.write(sandbox.home().join("lock"), ""),
         "skills": sandbox.skills("greet"), "plugin": sandbox.plugin("alpha", &Value::Null),
     });
     let mut results = BTreeMap::from([("sandbox".to_owned(), given), ("endpoint".to_owned(), endpoint(rig))]);

@@ -15,7 +15,7 @@ use crate::{
     model::SavedConversation,
 };
 
-pub(super) const ARCHIVE: Archive = Archive { resume: &["--resume"], list, turns_since };
+pub(super) const ARCHIVE: Archive = Archive { resume: |_| &["--resume"], list, turns_since };
 
 fn chats(workdir: &Workdir<'_>) -> impl Iterator<Item = PathBuf> + use<> {
     let home = workdir.variable("GEMINI_CLI_HOME").map(PathBuf::from).or_else(|| workdir.home());
@@ -41,5 +41,9 @@ fn read(entry: &Value) -> Option<(u64, Vec<Body>)> {
     let is_users = entry["type"].as_str().filter(|kind| ["user", "gemini"].contains(kind))? == "user";
     let parts = entry["content"].list().iter().filter_map(|part| part["text"].text());
     let text: String = entry["content"].text().into_iter().chain(parts).collect();
+    // Its own opening of each chat.
+    if is_users && text.starts_with("<session_context>") {
+        return None;
+    }
     Some((transcript::time(&entry["timestamp"])?, transcript::message(is_users, &text).into_iter().collect()))
 }

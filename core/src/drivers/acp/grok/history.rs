@@ -13,7 +13,7 @@ use crate::{
     model::SavedConversation,
 };
 
-pub(super) const ARCHIVE: Archive = Archive { resume: &["--resume"], list, turns_since };
+pub(super) const ARCHIVE: Archive = Archive { resume: |_| &["--resume"], list, turns_since };
 
 fn list(workdir: &Workdir<'_>) -> Vec<SavedConversation> {
     let projects =

@@ -13,7 +13,7 @@ use crate::{
     prompt::title_of,
 };
 
-pub(super) const ARCHIVE: Archive = Archive { resume: &["--session"], list, turns_since };
+pub(super) const ARCHIVE: Archive = Archive { resume: |_| &["--session"], list, turns_since };
 
 fn rows<T>(
     workdir: &Workdir<'_>,
