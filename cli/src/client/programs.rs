@@ -27,6 +27,8 @@ pub(crate) async fn require_installed(api: &Api, session: &NewSession) -> Result
     // A relative path is found from wherever the session turns out to work.
     let is_missing = |program: &&String| (program.starts_with('/') || !program.contains('/')) && !is_installed(program);
     let Some(program) = command.first().filter(is_missing) else { return Ok(()) };
+    // Whatever else is wrong with the session comes first. This call checks all that, and stores nothing.
+    api.trust().question(session.clone()).await?;
     Err(Error::new(
         ErrorCode::AgentNotInstalled,
         format!("{program:?} could not be started: it was not found; install it, or name its command"),

@@ -43,7 +43,9 @@ async fn an_agent_with_anything_open_is_not_idle(rig: &mut Rig) {
     }
     let asking = rig.create("puppet").await;
     cue(&asking, "ask outside-a-turn").await.unwrap();
-    busy.push(("a request", snapshot(&asking).await.agent_pid.unwrap()));
+    // On a slow machine it has been stopped before the cue, which starts it again.
+    let asked = until(&asking, |now| now.pending_requests > 0 && now.agent_pid.is_some()).await;
+    busy.push(("a request", asked.agent_pid.unwrap()));
     let unresumable = rig.create_with("puppet", super::puppet::quirk("unresumable")).await.unwrap();
     let task = unresumable.send("say begun; end").await.unwrap();
     task.result().await.unwrap();

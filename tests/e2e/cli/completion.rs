@@ -69,8 +69,8 @@ fn the_man_page_and_the_docs_have_every_command_of_the_help() {
     let sandbox = Sandbox::new();
     let print = |args: &[&str]| sandbox.supermux(args).run().success().stdout;
     let (help, page) = (print(&["--help"]), print(&["man"]).replace("\\-", "-"));
-    let commands = help.split("Commands:\n").nth(1).unwrap().lines().map_while(|line| line.split_whitespace().next());
-    for command in commands.filter(|command| *command != "help") {
+    let groups = help.split_once("Every day:").unwrap().1.split_once("Options:").unwrap().0;
+    for command in groups.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next()) {
         assert_has(&page, &format!(".SS \"supermux {command}\""));
         assert_has(include_str!("../../../docs/cli.md"), &format!("`{command}"));
         let help = print(&[command, "--help"]);

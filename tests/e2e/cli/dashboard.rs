@@ -205,11 +205,11 @@ fn what_needs_you_rings_is_marked_and_is_found() {
 #[test]
 fn the_wheel_and_the_page_keys_scroll_the_preview() {
     at_both_sizes(|sandbox, terminal| {
-        sandbox.json(&["run", "claude", "--id", "s1", "[[stream 1000]]"]).success();
-        assert!(!terminal.shows("c0000999").contains("c0000000"));
-        terminal.press(&"\x1b[<64;75;20M".repeat(50));
+        sandbox.json(&["run", "claude", "--id", "s1", "[[stream 600]]"]).success();
+        assert!(!terminal.shows("c0000599").contains("c0000000"));
+        terminal.press(&"\x1b[<64;80;20M".repeat(50));
         terminal.shows("c0000000");
         terminal.press(&"\x1b[6~".repeat(12));
-        terminal.shows("c0000999");
+        terminal.shows("c0000599");
     });
 }
