@@ -84,8 +84,10 @@ impl Dialogue {
 
     /// Such as `no, use the staging database`.
     fn take_reason(&self, line: &str) -> Option<Step> {
-        let (word, reason) = line.split_once([' ', ',', ':'])?;
-        self.request.deny_once().filter(|_| ["n", "no"].contains(&&*word.to_ascii_lowercase()))?;
+        // Not "no " alone, which would turn "no need to test" into its opposite.
+        let is_lead = |lead: &&str| line.get(..lead.len()).is_some_and(|start| start.eq_ignore_ascii_case(lead));
+        let reason = &line[["n ", "n,", "no,", "no:"].into_iter().find(is_lead)?.len()..];
+        self.request.deny_once()?;
         Some(Step::Done(Answer::Deny { message: Some(reason.trim().to_owned()) }))
     }
 

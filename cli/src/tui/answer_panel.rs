@@ -19,12 +19,13 @@ pub(super) struct AnswerPanel {
     editor: Editor,
     /// Keys that were pressed before the request was drawn must not answer it.
     was_shown: bool,
+    was_refused: bool,
 }
 
 impl AnswerPanel {
     pub(super) fn new(request: Request) -> Self {
         let dialogue = Dialogue::new(request);
-        Self { pane: render(&dialogue), dialogue, editor: Editor::default(), was_shown: false }
+        Self { pane: render(&dialogue), dialogue, editor: Editor::default(), was_shown: false, was_refused: false }
     }
 
     pub(super) fn request(&self) -> &Request {
@@ -46,10 +47,13 @@ impl AnswerPanel {
     pub(super) fn input(&mut self, input: Input) -> Option<Answer> {
         match input {
             _ if !self.was_shown => {}
-            Input::Key(KeyCode::Enter) => match self.dialogue.take(&self.editor.take()) {
+            Input::Key(KeyCode::Enter) => match self.dialogue.take(&self.editor.text()) {
                 Step::Done(answer) => return Some(answer),
-                Step::Next => self.pane = render(&self.dialogue),
-                Step::Again => {}
+                Step::Next => {
+                    (self.pane, self.editor, self.was_refused) = (render(&self.dialogue), Editor::default(), false)
+                }
+                // It may be a prompt that was begun as the request came.
+                Step::Again => self.was_refused = true,
             },
             input => self.editor.edit(input),
         }
@@ -64,7 +68,11 @@ impl AnswerPanel {
         let [rest, rule, body, foot] =
             Layout::vertical([Constraint::Fill(1), heights[0], heights[1], heights[2]]).areas(area);
         self.pane.draw(frame, body);
-        let more = if self.pane.has_more_below() { "more below: PgDn" } else { "" };
+        let more = match self.pane.has_more_below() {
+            _ if self.was_refused && !self.editor.is_empty() => "no answer: Ctrl-U clears",
+            true => "more below: PgDn",
+            false => "",
+        };
         widgets::rule(frame, rule, style::NOTICE, &title(self.request(), area.width), more);
         field.draw(frame, foot);
         self.was_shown = true;
@@ -77,7 +85,7 @@ fn title(request: &Request, width: u16) -> String {
     let diffs = request.tool_call.iter().flat_map(|call| &call.diffs);
     let names: Vec<_> = diffs.map(|diff| diff.path.rsplit('/').next().unwrap_or_default()).collect();
     let about = if names.is_empty() { String::new() } else { format!(" about {}", names.join(", ")) };
-    text::fit(&format!("{} asks{about}", request.session_id), usize::from(width).saturating_sub(24))
+    text::fit(&format!("{} asks{about}", request.session_id), usize::from(width).saturating_sub(32))
 }
 
 pub(super) fn render(dialogue: &Dialogue) -> Pane {

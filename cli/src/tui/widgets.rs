@@ -31,7 +31,6 @@ pub(super) fn span(style: Style, text: &str, width: usize) -> Span<'static> {
         (Effects::DIMMED, Modifier::DIM),
         (Effects::ITALIC, Modifier::ITALIC),
         (Effects::UNDERLINE, Modifier::UNDERLINED),
-        (Effects::STRIKETHROUGH, Modifier::CROSSED_OUT),
     ] {
         if style.get_effects().contains(effect) {
             look = look.add_modifier(modifier);

@@ -8,6 +8,8 @@ use super::{Body, Event, TaskState, ToolCall, ToolStatus};
 #[derive(Debug, Default)]
 pub struct MarkdownExport {
     last: Option<Part>,
+    /// The next call that ends has the user's answer for its output.
+    has_asked: bool,
     /// Those of the calls that run, since a call's end need not repeat its title.
     titles: HashMap<String, String>,
 }
@@ -35,7 +37,13 @@ impl MarkdownExport {
                 if !call.status.is_terminal() {
                     return String::new();
                 }
-                (Part::Call, list_item(call, self.titles.remove(&call.call_id)))
+                let shows_output = std::mem::take(&mut self.has_asked) || call.status != ToolStatus::Completed;
+                (Part::Call, list_item(call, self.titles.remove(&call.call_id), shows_output))
+            }
+            Body::UserQuestion { questions, .. } => {
+                self.has_asked = true;
+                let questions: Vec<_> = questions.iter().map(|it| it.question.as_str()).collect();
+                (Part::Call, format!("- Asked: {}", code(&questions.join(" "))))
             }
             Body::MessageCompleted { status, error } if *status != TaskState::Completed => {
                 let why = error.as_ref().map(|error| format!(": {}", code(&error.message))).unwrap_or_default();
@@ -56,10 +64,12 @@ impl MarkdownExport {
     }
 }
 
-fn list_item(call: &ToolCall, title: Option<String>) -> String {
+fn list_item(call: &ToolCall, title: Option<String>, shows_output: bool) -> String {
     let title = title.filter(|title| *title != call.name).map(|title| format!(": {title}"));
     let outcome = if call.status == ToolStatus::Completed { "" } else { " (did not succeed)" };
-    format!("- {}{outcome}", code(&format!("{}{}", call.name, title.unwrap_or_default())))
+    let output = call.output.as_deref().map(str::trim).filter(|output| shows_output && !output.is_empty());
+    let output = output.map(|output| format!(": {}", code(&format!("{output:.300}")))).unwrap_or_default();
+    format!("- {}{outcome}{output}", code(&format!("{}{}", call.name, title.unwrap_or_default())))
 }
 
 /// On one line, and between more backticks than it has in a row.

@@ -51,7 +51,9 @@ fn a_permission_is_answered_in_place_and_the_diff_has_colours() {
     let mut terminal = attached(&sandbox, TestAgent::FakeClaude);
     terminal.press("[[edit a.txt old new]]\r");
     terminal.shows(ALLOW);
-    terminal.press("maybe\ry\r");
+    terminal.press("no need to test\r");
+    assert_has(&terminal.shows("no answer"), "] no need to test");
+    terminal.press("\x15y\r");
     let display = said(&terminal, "done");
     assert_has(&display, "→ Allow once");
     for (line, colour) in [("  -old", 1), ("  +new", 2)] {

@@ -38,6 +38,20 @@ fn export_is_markdown() {
 }
 
 #[test]
+fn an_export_has_what_the_user_has_answered_and_forbidden() {
+    let sandbox = Sandbox::new();
+    sandbox.start(&["[[ask Colour? red blue]] [[shell touch made]]"]).run().exits(5);
+    sandbox.json(&["respond", "s1", "--answer", "Colour?=teal"]).success();
+    sandbox.json(&["wait", "s1"]).exits(5);
+    sandbox.json(&["respond", "s1", "--deny", "--message", "use staging"]).success();
+    sandbox.json(&["wait", "s1"]).success();
+    let markdown = sandbox.supermux(["export", "s1"]).run().success().stdout;
+    for wanted in ["- Asked: `Colour?`", "teal", "(did not succeed): `use staging`"] {
+        assert_has(&markdown, wanted);
+    }
+}
+
+#[test]
 fn another_agent_takes_over_and_is_given_the_conversation_once() {
     let mut sandbox = Sandbox::new();
     sandbox.alias("codex", &TestAgent::FakeCodex.command_line());

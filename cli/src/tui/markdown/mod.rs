@@ -13,10 +13,37 @@ use crate::terminal::{style, text};
 
 pub(super) fn rows(source: &str, width: usize) -> Vec<Row> {
     let mut page = Page { width, ..Page::default() };
-    let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
-    Parser::new_ext(source, options).into_offset_iter().for_each(|(event, place)| page.take(event, &source[place]));
-    page.end_line();
+    let options = Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS;
+    let mut events = Parser::new_ext(source, options).into_offset_iter();
+    for (event, place) in events.by_ref() {
+        let own = &source[place.clone()];
+        match event {
+            _ if page.literal_depth > 0 => page.pass_over(&event),
+            Event::Start(tag) if is_literal(&tag, &source[..place.start], own) => {
+                page.write(page.style(), own);
+                page.literal_depth = 1;
+            }
+            event => page.take(event, own),
+        }
+    }
+    page.end_block();
+    let mut definitions = Vec::from_iter(events.reference_definitions().iter().map(|(_, it)| it.span.clone()));
+    definitions.sort_by_key(|place| place.start);
+    definitions.into_iter().for_each(|place| page.write(style::QUIET, &format!("{}\n", &source[place])));
     page.rows
+}
+
+/// Whether rendering it would lose something: `a*b*c`, `list[0](x)` and `__init__` are code far more often than not,
+/// and a table drops the cells that its head has no column for.
+fn is_literal(tag: &Tag<'_>, before: &str, source: &str) -> bool {
+    let is_in_word = before.ends_with(|letter: char| letter.is_ascii_alphanumeric());
+    let cells = |row: &str| row.trim().trim_matches('|').replace("\\|", "").split('|').count();
+    match tag {
+        Tag::Strong => is_in_word || source.starts_with('_'),
+        Tag::Emphasis | Tag::Link { .. } => is_in_word,
+        Tag::Table(columns) => source.lines().any(|row| cells(row) > columns.len()),
+        _ => false,
+    }
 }
 
 #[derive(Default)]
@@ -28,8 +55,9 @@ struct Page {
     styles: Vec<Style>,
     /// What begins each row, for each open quote or list item. A bullet turns to spaces once it is used.
     margins: Vec<String>,
-    /// The next number of each open list that has numbers.
-    lists: Vec<Option<u64>>,
+    open_lists: usize,
+    /// How many tags are open of one that was written as it stands.
+    literal_depth: usize,
     links: Vec<String>,
     /// The language and the text of the open code block.
     code: Option<(String, String)>,
@@ -41,7 +69,7 @@ impl Page {
     fn take(&mut self, event: Event<'_>, source: &str) {
         match event {
             Event::Start(tag) => self.start(tag, source),
-            Event::End(tag) => self.end(tag, source),
+            Event::End(tag) => self.end(tag),
             Event::Text(words) | Event::Html(words) | Event::InlineHtml(words) => match &mut self.code {
                 Some((_, code)) => code.push_str(&words),
                 None => self.write(self.style(), &words),
@@ -58,24 +86,29 @@ impl Page {
         }
     }
 
+    fn pass_over(&mut self, event: &Event<'_>) {
+        match event {
+            Event::Start(_) => self.literal_depth += 1,
+            Event::End(_) => self.literal_depth -= 1,
+            _ => {}
+        }
+        self.owes_gap |= *event == Event::End(TagEnd::Table);
+    }
+
     fn start(&mut self, tag: Tag<'_>, source: &str) {
         match tag {
             Tag::Heading { level: HeadingLevel::H1, .. } => self.emphasize(Effects::BOLD | Effects::UNDERLINE),
-            // `__init__` is a name far more often than it is bold.
-            Tag::Strong if source.starts_with('_') => self.write(self.style(), "__"),
             Tag::Heading { .. } | Tag::Strong => self.emphasize(Effects::BOLD),
             Tag::Emphasis => self.emphasize(Effects::ITALIC),
-            Tag::Strikethrough => self.emphasize(Effects::STRIKETHROUGH),
             Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. } => {
                 self.emphasize(Effects::UNDERLINE);
                 self.links.push(dest_url.into_string());
             }
             Tag::BlockQuote(_) => self.indent("│ ".into()),
-            Tag::List(first) => self.lists.push(first),
+            Tag::List(_) => self.open_lists += 1,
+            // Its own sign or number, which may be that of a diff or of a step.
             Tag::Item => {
-                let number =
-                    self.lists.last_mut().and_then(Option::as_mut).map(|next| std::mem::replace(next, *next + 1));
-                self.indent(number.map_or("• ".into(), |number| format!("{number}. ")));
+                self.indent(format!("{:.10} ", source.split_whitespace().next().unwrap_or("-")).replace('*', "•"))
             }
             Tag::CodeBlock(kind) => {
                 self.end_line();
@@ -88,10 +121,9 @@ impl Page {
         }
     }
 
-    fn end(&mut self, tag: TagEnd, source: &str) {
+    fn end(&mut self, tag: TagEnd) {
         match tag {
-            TagEnd::Strong if source.starts_with('_') => self.write(self.style(), "__"),
-            TagEnd::Emphasis | TagEnd::Strong | TagEnd::Strikethrough | TagEnd::TableHead => _ = self.styles.pop(),
+            TagEnd::Emphasis | TagEnd::Strong | TagEnd::TableHead => _ = self.styles.pop(),
             TagEnd::Link | TagEnd::Image => {
                 self.styles.pop();
                 let address =
@@ -107,8 +139,8 @@ impl Page {
                 self.margins.pop();
             }
             TagEnd::List(_) => {
-                self.lists.pop();
-                self.owes_gap |= self.lists.is_empty();
+                self.open_lists -= 1;
+                self.owes_gap |= self.open_lists == 0;
             }
             TagEnd::CodeBlock => {
                 let (language, code) = self.code.take().unwrap_or_default();
@@ -222,7 +254,7 @@ mod tests {
     #[test]
     fn blocks_are_laid_out() {
         let source = "# Plan\n\nSee [the *docs*](https://example.com) in `__init__`, __init__.py\n\n1. one two three four five six\n   - inner\n2. [x] done\n\n> said\n\n```rust\nlet a = 1;";
-        let expected = "Plan\n\nSee the docs\n(https://example.com) in\n__init__, __init__.py\n\n1. one two three four\n   five six\n   • inner\n2. [x] done\n\n│ said\n\n  let a = 1;";
+        let expected = "Plan\n\nSee the docs\n(https://example.com) in\n__init__, __init__.py\n\n1. one two three four\n   five six\n   - inner\n2. [x] done\n\n│ said\n\n  let a = 1;";
         assert_eq!(plain(source, 24), expected);
     }
 
@@ -237,6 +269,15 @@ mod tests {
             plain(source, 16),
             "Name     │ Count\n─────────┼──────\n中文     │     1\na longer │   200\nname     │"
         );
+    }
+
+    #[test]
+    fn nothing_that_was_said_is_lost() {
+        for source in
+            ["- old\n+ new", "~~not~~ a*b*c list[0](x)", "5. five\n7. seven", "|a|b|\n|-|-|\n|1|2|3|", "[r]: http://x"]
+        {
+            assert_eq!(plain(source, 80).replace("\n\n", "\n").trim(), source);
+        }
     }
 
     #[test]

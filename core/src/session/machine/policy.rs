@@ -35,7 +35,11 @@ impl Machine {
     fn check_new_guards(&self, approve: Approve) -> Result<()> {
         let (record, state) = (&self.record, &self.state);
         if !self.is_idle() || state.subagents.any_runs() || self.is_changing_settings() {
-            return Err(self.busy());
+            let busy = self.busy();
+            return Err(Error::new(
+                busy.code,
+                format!("{}; wait or cancel, as that policy needs a new process", busy.message),
+            ));
         }
         if !self.can_be_replaced() && !state.process.is_down() {
             return Err(Error::unsupported("take up its conversation again, which that policy needs"));
