@@ -1,7 +1,8 @@
 //! Coding-agent sessions that survive the death of their host.
 //!
 //! Call [`dispatch`] first in `main`, [open](Core::open) a [`Core`] on a state directory, and ask its
-//! [`Api`] for sessions. A [`Client`] offers the same API from another process.
+//! [`Api`] for sessions. A [`Client`] offers the same API from another process, or
+//! from another machine.
 //!
 //! | Feature | Adds | Default |
 //! |---|---|---|
@@ -67,7 +68,7 @@ pub use self::{
     api::*,
     config::Config,
     context::{Context, ContextCapabilities, ContextPatch, ContextPolicy, ContextUpdate, McpServer, Takes},
-    coordinator::{Client, Coordinator, CoordinatorInfo},
+    coordinator::{Client, Coordinator, CoordinatorInfo, Proxy, RemoteHost, WhenAbsent},
     core::{Core, CoreBuilder, Runner, dispatch},
     driver::Agent,
     error::*,

@@ -6,6 +6,7 @@ use supermux_environment::Lock;
 use tokio::sync::watch;
 
 use crate::{
+    coordinator::RemoteHost,
     error::Result,
     state_dir::{STOP_LOCK, StateDir},
 };
@@ -21,7 +22,15 @@ const POLL_INTERVAL: Duration = Duration::from_millis(5);
 /// client that is connected already gives it by itself, in case that the host has died since.
 #[derive(Debug)]
 pub struct StopNotice {
-    _lock: Lock,
+    _held: Held,
+}
+
+#[derive(Debug)]
+#[expect(dead_code, reason = "it acts by being dropped")]
+enum Held {
+    Lock(Lock),
+    /// While there is one, a proxy that is started holds the lock.
+    Token(watch::Receiver<()>),
 }
 
 impl StopNotice {
@@ -30,8 +39,13 @@ impl StopNotice {
         Self::give_in(&StateDir::open(state_dir.as_ref())?)
     }
 
+    /// Gives notice on that machine, with each connection that is made to it meanwhile.
+    pub fn give_on(host: &RemoteHost) -> Self {
+        Self { _held: Held::Token(host.stops().subscribe()) }
+    }
+
     pub(crate) fn give_in(state: &StateDir) -> Result<Self> {
-        Ok(Self { _lock: state.root.share(STOP_LOCK)? })
+        Ok(Self { _held: Held::Lock(state.root.share(STOP_LOCK)?) })
     }
 }
 

@@ -10,10 +10,12 @@ import subprocess
 import time
 from collections.abc import Callable, Iterable
 
+from fleet import fleet
 from load import latency, load
 from measure import *
 from overhead import claude, codex, opencode
 from recording import record
+from remote import ssh
 from screens import screens
 from tools import PYTHON_AGENT, RUST_AGENT, Acpx, BarePipe, SandboxAgent, Supermux, Tool, scratch, stream_prompt
 
@@ -198,7 +200,7 @@ def size(_options: Options) -> None:
     row("supermux", f"{os.path.getsize(program) / 1e6:7.1f} MB")
 
 
-ALL = (burst, prompt, memory, kill, sessions, growth, fanout, load, latency, claude, codex, opencode, frame, record, screens, size)
+ALL = (burst, prompt, memory, kill, sessions, growth, fanout, load, latency, claude, codex, opencode, frame, record, screens, ssh, fleet, size)
 PARTS = {part.__name__: part for part in ALL}
 
 parser = argparse.ArgumentParser(
@@ -218,7 +220,7 @@ with_peers = not arguments.no_peers and any(part in (burst, prompt, memory, kill
 with_agents = any(part in (claude, codex, opencode) for part in chosen)
 
 if arguments.print_needs:
-    print("peers" if with_peers else "", "agents" if with_agents else "")
+    print("peers" if with_peers else "", "agents" if with_agents else "", "temporal" if fleet in chosen else "")
 else:
     if arguments.quick:
         print("At a tenth of each size: these figures are not the benchmark's.")

@@ -14,6 +14,7 @@ mod protocol;
 mod safety;
 mod scripted_model;
 mod sdk;
+mod ssh;
 mod teams;
 mod unattended;
 mod web_chat;

@@ -25,6 +25,7 @@ mod markdown;
 mod offline;
 pub mod picture;
 mod process;
+mod remote;
 pub mod repository;
 mod sandbox;
 mod sdk;

@@ -12,7 +12,7 @@ mod requests;
 mod updates;
 mod wire;
 
-use std::collections::HashMap;
+use std::{collections::HashMap, path::PathBuf};
 
 use serde_json::{Value, json};
 use supermux_core::{Api, NewSession, PageRequest, Session, SessionFilter, SessionId, SessionSnapshot};
@@ -31,11 +31,13 @@ use crate::{
 const BACKLOG: usize = 256;
 const LISTED: usize = 50;
 
-/// Serves until stdin ends. `template` is what each new session is made from.
-pub(crate) async fn serve(context: &mut Context, template: Option<NewSession>) -> Result {
+/// Serves until stdin ends. `template` is what each new session is made from. `remote_cwd` stands for the
+/// editor's directory on another machine.
+pub(crate) async fn serve(context: &mut Context, template: Option<NewSession>, remote_cwd: Option<PathBuf>) -> Result {
     let _waiting = Waiting::silently();
     let (frames, mut outgoing) = mpsc::channel(BACKLOG);
-    let mut server = Server { template, frames, takes_forms: false, relays: HashMap::new(), calls: JoinSet::new() };
+    let mut server =
+        Server { template, remote_cwd, frames, takes_forms: false, relays: HashMap::new(), calls: JoinSet::new() };
     let mut incoming = wire::read();
     loop {
         let next = async {
@@ -69,6 +71,7 @@ enum Next {
 
 struct Server {
     template: Option<NewSession>,
+    remote_cwd: Option<PathBuf>,
     frames: mpsc::Sender<Value>,
     takes_forms: bool,
     relays: HashMap<SessionId, mpsc::UnboundedSender<ClientMessage>>,
@@ -116,7 +119,13 @@ impl Server {
             "authenticate" => return Err(RpcError::invalid("supermux has no such way to sign in")),
             "session/new" => {
                 let unnamed = || RpcError::invalid("for new sessions, name an agent: `supermux acp AGENT`");
-                let session = parse::<params::New>(params)?.session(self.template.clone().ok_or_else(unnamed)?)?;
+                let mut wanted = parse::<params::New>(params)?;
+                if context.machine().remote().is_some() {
+                    // They are programs of this machine, and their variables hold its keys.
+                    wanted.mcp_servers.clear();
+                    wanted.cwd = self.remote_cwd.clone().unwrap_or(wanted.cwd);
+                }
+                let session = wanted.session(self.template.clone().ok_or_else(unnamed)?)?;
                 let api = Api::clone(&*context.connect().await?);
                 self.calls.spawn(async move {
                     match api.sessions().create(session).await {
@@ -126,7 +135,11 @@ impl Server {
                 });
             }
             "session/list" => {
-                let wanted = parse::<Option<_>>(params)?.unwrap_or_default();
+                let mut wanted = parse::<Option<params::List>>(params)?.unwrap_or_default();
+                wanted.cwd = wanted.cwd.map(|cwd| match context.machine().remote() {
+                    Some(_) => self.remote_cwd.clone().unwrap_or(cwd),
+                    None => cwd.canonicalize().unwrap_or(cwd),
+                });
                 let (client, group) = (context.connect().await?, context.global.group());
                 let agent = self.template.as_ref().map(|template| template.agent.clone());
                 self.calls
@@ -208,7 +221,7 @@ async fn list(
 ) -> Result<Value, RpcError> {
     let mut filter = SessionFilter::default();
     filter.group = group;
-    let cwd = wanted.cwd.map(|cwd| cwd.canonicalize().unwrap_or(cwd));
+    let cwd = wanted.cwd;
     let is_wanted = |session: &SessionSnapshot| {
         let definition = session.definition.as_deref();
         let names = [Some(session.agent.as_str()), definition, definition.and_then(|name| name.rsplit(':').next())];

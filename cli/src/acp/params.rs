@@ -11,13 +11,13 @@ use super::wire::{RpcError, parse};
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct New {
-    cwd: PathBuf,
+    pub(super) cwd: PathBuf,
     #[serde(default)]
-    mcp_servers: Vec<Server>,
+    pub(super) mcp_servers: Vec<Server>,
 }
 
 #[derive(Deserialize)]
-struct Server {
+pub(super) struct Server {
     name: String,
     command: Option<String>,
     #[serde(default)]

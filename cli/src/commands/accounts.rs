@@ -193,7 +193,8 @@ async fn log_in(context: &mut Context, args: LogIn) -> Result {
     options.id = args.account.id.as_deref().map(AccountId::from);
     (options.label, options.isolated) = (args.account.label, args.account.isolated);
     (options.method, options.email) = (Some(args.method.into()), args.email);
-    options.command = args.command.as_deref().map(|line| command_words("--command", line)).transpose()?;
+    let machine = context.paths().await?;
+    options.command = args.command.as_deref().map(|line| command_words(machine, "--command", line)).transpose()?;
     options.timeout_ms = args.timeout.map(|timeout| timeout.as_millis().try_into().unwrap_or(u64::MAX));
     let registry = context.connect().await?.accounts();
     let login = context.cancel_scope.log_in(registry.login(options, None)).await?;

@@ -3,7 +3,6 @@
 use super::shared::{
     help,
     session::{SessionDraft, SessionOptions, ask_for_trust, print_new_session},
-    values::absolute,
 };
 use crate::{
     client::Context,
@@ -29,13 +28,13 @@ pub(super) struct Args {
 
 pub(super) async fn run(context: &mut Context, args: Args) -> Result {
     let Some(conversation) = args.conversation else {
-        let cwd = absolute(args.session.cwd.as_deref().unwrap_or(".".as_ref()))?;
+        let cwd = context.directory(args.session.cwd.as_deref(), "--cwd").await?;
         let found = context.connect().await?.agents().conversations(&args.agent, cwd).await?;
         return table::list(&mut context.output, "conversation", &found, ["CONVERSATION", "AGE", "TITLE"], |it| {
             [it.id.clone(), progress::age(it.updated_at), it.title.clone()]
         });
     };
-    let draft = SessionDraft::new(context, args.agent, args.session)?;
+    let draft = SessionDraft::new(context, args.agent, args.session).await?;
     let client = context.connect().await?;
     let session = draft.complete(&client).await?;
     ask_for_trust(context, &client, &session, false).await?;

@@ -9,7 +9,6 @@ use supermux_core::{AgentScope, AgentSummary, Client, NewSession};
 use super::shared::{
     help,
     session::{SessionDraft, SessionOptions},
-    values::absolute,
 };
 use crate::{
     client::Context,
@@ -49,7 +48,7 @@ pub(super) const WAITS_FOR: &str = "the agents to answer";
 pub(super) async fn run(context: &mut Context, args: Args) -> Result {
     match args.command {
         None => {
-            let cwd = absolute(args.cwd.as_deref().unwrap_or(Path::new(".")))?;
+            let cwd = context.paths().await?.absolute(args.cwd.as_deref().unwrap_or(Path::new(".")))?;
             let agents = context.connect().await?.agents().list(cwd).await?;
             print(&mut context.output, &agents)
         }
@@ -71,7 +70,7 @@ pub(super) async fn run(context: &mut Context, args: Args) -> Result {
 
 impl Probe {
     async fn session(self, context: &mut Context) -> Result<(Client, NewSession)> {
-        let draft = SessionDraft::new(context, self.agent, *self.session)?;
+        let draft = SessionDraft::new(context, self.agent, *self.session).await?;
         let client = context.connect().await?;
         draft.complete(&client).await.map(|session| (client, session))
     }

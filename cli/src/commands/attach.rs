@@ -20,7 +20,8 @@ pub(super) async fn run(context: &mut Context, args: Args) -> Result {
 }
 
 pub(super) async fn show(context: &mut Context, api: &Api, session: Session) -> Result {
+    context.stop_reporting_trouble();
     let left = tui::attach(&mut context.output, api, session, context.global.group()).await?;
-    context.output.note(style::QUIET, &format!("{}; `supermux attach {}` returns", left.remark(), left.session))?;
+    context.output.advise(style::QUIET, &format!("{}; `supermux attach {}` returns", left.remark(), left.session))?;
     Ok(left.exit)
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde_json::json;
 use supermux_core::upkeep;
 
-use super::shared::{help, values::absolute};
+use super::shared::help;
 use crate::{client::Context, failure::Result};
 
 /// Copy the state directory as it is at one moment, while sessions run
@@ -20,7 +20,7 @@ pub(super) struct Args {
 pub(super) const WAITS_FOR: &str = "the copy";
 
 pub(super) fn run(context: &mut Context, args: &Args) -> Result {
-    let target = absolute(&args.target)?;
+    let target = context.machine().absolute(&args.target)?;
     upkeep::back_up(&context.global.state_dir()?, &target)?;
     let path = target.to_string_lossy();
     context.output.done("backup", &json!({"path": path}), &format!("the backup is in {path}"))

@@ -7,11 +7,13 @@ use clap::ArgGroup;
 use futures_util::{StreamExt, stream};
 use serde::Serialize;
 use serde_json::json;
-use supermux_core::{Client, CloseMode, ErrorCode, SessionId, SessionSnapshot, TaskId, event::TaskState, upkeep};
+use supermux_core::{
+    Client, CloseMode, ErrorCode, SessionId, SessionSnapshot, TaskId, WhenAbsent, event::TaskState, upkeep,
+};
 
 use super::shared::help;
 use crate::{
-    client::Context,
+    client::{Context, machine::Machine},
     failure::{Exit, Failure, Result},
     terminal::{ask::Keyboard, style, waiting::Waiting},
 };
@@ -73,7 +75,10 @@ pub(super) async fn run(context: &mut Context, args: Args) -> Result {
     match close(context, &args, ids.clone(), exit).await {
         // A group's sessions are known only to the store.
         Err(failure)
-            if args.shutdown && is_damage(&failure) && (!ids.is_empty() || context.global.group().is_none()) =>
+            if args.shutdown
+                && is_damage(&failure)
+                && context.machine().remote().is_none()
+                && (!ids.is_empty() || context.global.group().is_none()) =>
         {
             stop_anyway(context, &ids, failure).map(|done| exit.and(done))
         }
@@ -130,16 +135,15 @@ async fn close(context: &mut Context, args: &Args, mut ids: Vec<SessionId>, mut 
 
 /// `None` if there is nothing to close.
 async fn connect(context: &mut Context, mode: CloseMode, is_for_all: bool) -> Result<Option<Client>> {
-    let state = context.global.state_dir()?;
-    Ok(match mode {
-        CloseMode::Detach if is_for_all => Client::find_to_stop(state).await?,
-        CloseMode::Detach => Client::find(state).await?,
-        CloseMode::Shutdown if matches!(state.try_exists(), Ok(false)) => None,
+    match mode {
+        CloseMode::Detach if is_for_all => context.find(WhenAbsent::KeepAway).await,
+        CloseMode::Detach => context.find(WhenAbsent::GiveUp).await,
+        _ if matches!(context.machine(), Machine::Here(state) if matches!(state.try_exists(), Ok(false))) => Ok(None),
         CloseMode::Shutdown => {
-            context.give_stop_notice()?;
-            Some(Client::for_shutdown(state).await?)
+            context.give_stop_notice();
+            context.find(WhenAbsent::StandIn).await
         }
-    })
+    }
 }
 
 fn nothing_runs(context: &mut Context, ids: &[SessionId], mode: CloseMode) -> Result<()> {
@@ -174,7 +178,7 @@ async fn close_host(context: &mut Context, client: Client, mode: CloseMode) -> R
     client.close_host(mode).await?;
     // The host has gone, so this process reads how the tasks ended.
     if !work.is_empty()
-        && let Ok(reader) = Client::for_shutdown(context.global.state_dir()?).await
+        && let Ok(Some(reader)) = context.find(WhenAbsent::StandIn).await
     {
         work = only_cancelled(&reader, work).await;
     }

@@ -11,7 +11,7 @@ use supermux_core::{Client, Error, SessionFilter, SessionSnapshot};
 
 use super::shared::help;
 use crate::{
-    client::{Context, global::Global},
+    client::{Context, global::Global, machine::Machine},
     failure::{Exit, Failure, Result},
     terminal::text,
 };
@@ -101,7 +101,9 @@ fn ask<T>(grammar: Grammar, question: impl AsyncFnOnce(Client, Global) -> Result
         let typed = env::args_os().skip_while(|word| word != "--").skip(1);
         let matches = grammar().ignore_errors(true).try_get_matches_from(typed).ok()?;
         let global = Global::from_arg_matches(&matches).ok()?;
-        question(Client::find(global.state_dir().ok()?).await.ok()??, global).await.ok()
+        // A key press is not worth a login on another machine.
+        let [Machine::Here(state)] = &global.machines().ok()?[..] else { return None };
+        question(Client::find(state).await.ok()??, global).await.ok()
     };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().ok();
     let limited = async { tokio::time::timeout(TIMEOUT, answer).await.ok()? };

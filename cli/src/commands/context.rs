@@ -38,8 +38,10 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(context: &mut Context, args: Args) -> Result {
-    let mut patch = ContextPatch::adding(args.add.read()?);
-    (patch.remove_skills, patch.remove_plugins) = (folders(&args.remove_skills)?, folders(&args.remove_plugin)?);
+    let machine = context.paths().await?;
+    let mut patch = ContextPatch::adding(args.add.read(machine)?);
+    (patch.remove_skills, patch.remove_plugins) =
+        (folders(machine, &args.remove_skills)?, folders(machine, &args.remove_plugin)?);
     (patch.remove_mcp_servers, patch.never_reload) = (args.remove_mcp, args.no_reload);
     let removals = patch.remove_skills.len() + patch.remove_plugins.len() + patch.remove_mcp_servers.len();
     let session = context.session(&args.session).await?;

@@ -3,11 +3,13 @@
 //! `start`, `status` and `stop` are clients like any other command. `serve` is the coordinator itself, and is what a client
 //! starts when it finds none.
 
+use std::path::Path;
+
 use clap::Subcommand;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::Serialize;
 use supermux_core::demo;
-use supermux_core::{Client, CloseMode, Config, Coordinator, CoordinatorInfo, Core, Environment, Error};
+use supermux_core::{CloseMode, Config, Coordinator, CoordinatorInfo, Core, Environment, Error, WhenAbsent};
 
 use super::shared::help;
 use crate::{
@@ -46,18 +48,18 @@ const OPEN_FILES: u64 = 65_536;
 
 pub(super) async fn start(context: &mut Context) -> Result {
     let info = context.connect().await?.coordinator().await;
-    print(&mut context.output, &context.global, &info)?;
+    print(&mut context.output, &context.machines[0].state_dir(), &info)?;
     Ok(Exit::Done)
 }
 
 pub(super) async fn status(context: &mut Context) -> Result {
-    let info = context.running_host().await?.coordinator().await;
-    print(&mut context.output, &context.global, &info)?;
+    let info = context.machine().connect(false).await?.coordinator().await;
+    print(&mut context.output, &context.machines[0].state_dir(), &info)?;
     Ok(Exit::Done)
 }
 
 pub(super) async fn stop(context: &mut Context) -> Result {
-    let Some(client) = Client::find_to_stop(context.global.state_dir()?).await? else { return Ok(Exit::Done) };
+    let Some(client) = context.find(WhenAbsent::KeepAway).await? else { return Ok(Exit::Done) };
     client.close_host(CloseMode::Detach).await?;
     context.output.done("stopped", &client.coordinator().await, "the coordinator has stopped; its agents keep running")
 }
@@ -87,7 +89,7 @@ async fn serve_until_stopped(global: &Global, args: &ServeArgs, output: &mut Out
     let idle_exit = config.idle_exit.filter(|_| args.on_demand);
     let restart_with = platform::own_program().ok().filter(|_| config.restart);
     let failed = |error: &Error| tracing::error!(code = %error.code, "the coordinator cannot go on: {error}");
-    let core = Core::builder(state).agent(demo::agent()?).config(config).callers_config();
+    let core = Core::builder(&state).agent(demo::agent()?).config(config).callers_config();
     let started = match args {
         ServeArgs { on_demand: true, .. } => Coordinator::start_on_demand(core, restart_with.as_deref()).await,
         ServeArgs { take_over: true, .. } => Coordinator::take_over(core).await,
@@ -98,7 +100,7 @@ async fn serve_until_stopped(global: &Global, args: &ServeArgs, output: &mut Out
         coordinator = coordinator.exit_when_idle(time);
     }
     // A failed write is ignored: the client that started this process may be gone, while others are connecting.
-    let _ = print(output, global, coordinator.info()).and_then(|()| output.flush());
+    let _ = print(output, &state, coordinator.info()).and_then(|()| output.flush());
     coordinator.run(stop).await.inspect_err(failed)?;
     tracing::info!("the coordinator exits");
     Ok(Exit::Done)
@@ -129,9 +131,9 @@ struct Line<'a> {
     caller_limits: String,
 }
 
-fn print(output: &mut Output, global: &Global, info: &CoordinatorInfo) -> Result<()> {
+fn print(output: &mut Output, state_dir: &Path, info: &CoordinatorInfo) -> Result<()> {
     if output.is_json() {
-        let state_dir = global.state_dir()?.to_string_lossy().into_owned();
+        let state_dir = state_dir.to_string_lossy().into_owned();
         return output.json("coordinator", &Line { info, state_dir, caller_limits: Environment::current_limits() });
     }
     let CoordinatorInfo { pid, instance_id, protocol, .. } = info;

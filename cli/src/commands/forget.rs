@@ -13,9 +13,10 @@ pub(super) struct Args {
 
 pub(super) async fn run(context: &mut Context, args: Args) -> Result {
     let id = args.session.parse()?;
-    let all = context.connect().await?.sessions();
+    let client = context.connect().await?;
+    let all = client.sessions();
     // A session whose record is damaged can be forgotten too.
     let worktree = async { all.get(&id).await.ok()?.snapshot().await.ok()?.worktree }.await;
     all.forget(&id).await?;
-    sessions::forgotten(&mut context.output, &id, worktree.as_deref())
+    sessions::forgotten(&mut context.output, &client, &id, worktree.as_deref()).await
 }

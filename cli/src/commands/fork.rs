@@ -8,7 +8,6 @@ use super::shared::{
     context::ReplacementContext,
     help,
     session::{WorktreeOptions, print_new_session},
-    values::absolute,
 };
 use crate::{client::Context, failure::Result};
 
@@ -43,8 +42,9 @@ pub(super) async fn run(context: &mut Context, args: Args) -> Result {
     (options.id, options.at) = (args.id.as_deref().map(str::parse).transpose()?, args.at);
     (options.worktree, options.base) = (args.worktree.worktree, args.worktree.base);
     options.agent = args.agent;
-    options.context = args.context.read()?;
-    options.cwd = args.cwd.as_deref().map(absolute).transpose()?;
+    let machine = context.paths().await?;
+    options.context = args.context.read(machine)?;
+    options.cwd = args.cwd.as_deref().map(|cwd| machine.absolute(cwd)).transpose()?;
     let fork = context.session(&args.session).await?.fork(options).await?;
     print_new_session(context, &fork).await
 }

@@ -7,7 +7,7 @@ use supermux_core::{SessionFilter, SessionSnapshot, event::TaskState};
 
 use super::shared::help;
 use crate::{
-    client::Context,
+    client::{Context, OnHost},
     failure::Result,
     terminal::{
         output::Output,
@@ -31,55 +31,60 @@ const RECENT_CLOSED: usize = 10;
 const RECENT: Duration = Duration::from_secs(24 * 3600);
 
 pub(super) async fn run(context: &mut Context, args: Args) -> Result {
-    if context.output.is_terminal() && !context.output.is_json() {
-        return print_for_people(context, args.all).await;
+    let is_for_people = context.output.is_terminal() && !context.output.is_json();
+    let mut filter = SessionFilter::default();
+    filter.group = context.global.group();
+    filter.closed_limit = (is_for_people && !args.all).then_some(RECENT_CLOSED as u32 + 1);
+    let (sessions, exit) =
+        context.gather(async |client| client.sessions().list(filter.clone()).try_collect().await).await?;
+    let host_heading = if context.machines.len() > 1 { "HOST" } else { "" };
+    match is_for_people {
+        true => print_for_people(&mut context.output, sessions, host_heading, args.all),
+        false => print(&mut context.output, &sessions, host_heading),
     }
-    let sessions = context.sessions_of_group(&context.connect().await?).await?;
-    print(&mut context.output, &sessions)
+    .map(|_| exit)
 }
 
-async fn print_for_people(context: &mut Context, all: bool) -> Result {
-    let mut filter = SessionFilter::default();
-    (filter.group, filter.closed_limit) = (context.global.group(), (!all).then_some(RECENT_CLOSED as u32 + 1));
-    let mut sessions: Vec<_> = context.connect().await?.sessions().list(filter).try_collect().await?;
-    sessions.sort_by_key(|session| Reverse(session.updated_at));
+fn print_for_people(
+    output: &mut Output,
+    mut sessions: Vec<OnHost<SessionSnapshot>>,
+    host_heading: &str,
+    all: bool,
+) -> Result {
+    sessions.sort_by_key(|session| Reverse(session.item.updated_at));
     let (found, mut closed) = (sessions.len(), 0);
-    sessions.retain(|session| {
+    sessions.retain(|OnHost { item: session, .. }| {
         closed += usize::from(!session.state.is_open());
         all || session.state.is_open() || (closed <= RECENT_CLOSED && progress::since(session.updated_at) < RECENT)
     });
-    let (output, headings) = (&mut context.output, ["SESSION", "AGENT", "STATE", "AGE", "CHANGES", "TITLE"]);
-    let exit = table::list(output, "session", &sessions, headings, |session| {
+    let headings = [host_heading, "SESSION", "AGENT", "STATE", "AGE", "CHANGES", "TITLE"];
+    let exit = table::list(output, "session", &sessions, headings, |OnHost { host, item: session }| {
         let title = session.task.as_ref().map(|task| text::fit(&task.title, 60)).unwrap_or_default();
         let (agent, age) = (session.definition.as_ref().unwrap_or(&session.agent), progress::age(session.updated_at));
-        [session.session_id.to_string(), agent.clone(), standing(session).1, age, changes(session), title]
+        let host = host.clone().unwrap_or_default();
+        [host, session.session_id.to_string(), agent.clone(), standing(session).1, age, changes(session), title]
     })?;
     if sessions.len() < found {
-        output.note(style::QUIET, "`supermux ls --all` shows the older ones too")?;
+        output.advise(style::QUIET, "`supermux ls --all` shows the older ones too")?;
     }
     Ok(exit)
 }
 
-fn print(output: &mut Output, sessions: &[SessionSnapshot]) -> Result {
-    let cells = |session: &SessionSnapshot| {
+fn print(output: &mut Output, sessions: &[OnHost<SessionSnapshot>], host_heading: &str) -> Result {
+    let changes_heading = if sessions.iter().any(|session| session.item.worktree.is_some()) { "CHANGES" } else { "" };
+    let headings = [host_heading, "SESSION", "AGENT", "STATE", "QUEUED", "GROUP", "DIRECTORY", changes_heading, "TASK"];
+    table::list(output, "session", sessions, headings, |OnHost { host, item: session }| {
         [
+            host.clone().unwrap_or_default(),
             session.session_id.to_string(),
             session.definition.clone().unwrap_or_else(|| session.agent.clone()),
             session_state(session),
             session.queued.len().to_string(),
             session.group.clone().unwrap_or_default(),
             session.cwd.display().to_string(),
+            changes(session),
             outcome(session),
         ]
-    };
-    if sessions.iter().all(|session| session.worktree.is_none()) {
-        let headings = ["SESSION", "AGENT", "STATE", "QUEUED", "GROUP", "DIRECTORY", "TASK"];
-        return table::list(output, "session", sessions, headings, cells);
-    }
-    let headings = ["SESSION", "AGENT", "STATE", "QUEUED", "GROUP", "DIRECTORY", "CHANGES", "TASK"];
-    table::list(output, "session", sessions, headings, |session| {
-        let [id, agent, state, queued, group, directory, task] = cells(session);
-        [id, agent, state, queued, group, directory, changes(session), task]
     })
 }
 

@@ -31,6 +31,7 @@ mod merge;
 mod open;
 mod overview;
 mod permissions;
+mod proxy;
 mod prune;
 mod queue;
 mod requests;
@@ -53,7 +54,7 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand, error::ErrorKind}
 
 use self::shared::help;
 use crate::{
-    client::{Context, global::Global},
+    client::{Context, global::Global, machine::Machine},
     failure::{Exit, Failure, Result},
     terminal::{
         interrupt,
@@ -127,6 +128,7 @@ enum Command {
     Coordinator(coordinator::Command),
     #[command(subcommand)]
     Service(service::Command),
+    Proxy(proxy::Args),
     Doctor(doctor::Args),
     Completions(completions::Args),
     Man(man::Args),
@@ -149,8 +151,14 @@ pub(crate) fn run() -> Exit {
         }
     };
     match command {
-        Command::Coordinator(coordinator::Command::Serve(args)) => coordinator::serve(&global, &args),
-        Command::Doctor(args) => doctor::run(&global, &args),
+        // It ignores the variable, which it has from whichever client started it.
+        Command::Coordinator(coordinator::Command::Serve(args)) if global.host.is_empty() => {
+            coordinator::serve(&global, &args)
+        }
+        Command::Proxy(args) => proxy::run(&global, args),
+        Command::Doctor(args) if matches!(global.machines().as_deref(), Ok([Machine::Here(_)])) => {
+            doctor::run(&global, &args)
+        }
         command => run_client(global, command),
     }
 }
@@ -160,7 +168,7 @@ fn run_client(global: Global, command: Command) -> Exit {
     let json = global.wants_json();
     waiting::watch(json);
     let outcome = interrupt::guard(async move |cancel_scope| {
-        let mut context = Context { output: Output::new(json), global, cancel_scope, stop_notice: None };
+        let mut context = Context::new(global, cancel_scope);
         let _waiting = Waiting::on(command.waits_for());
         let outcome = dispatch(&mut context, command).await;
         context.output.conclude(outcome)
@@ -172,7 +180,8 @@ fn run_client(global: Global, command: Command) -> Exit {
 
 async fn dispatch(context: &mut Context, command: Command) -> Result {
     if !matches!(command, Command::Completions(_) | Command::Man(_)) {
-        context.global.check_group()?;
+        context.choose_machines()?;
+        command.check_machines(&context.machines)?;
     }
     match command {
         Command::Run(args) => run::run(context, *args).await,
@@ -218,13 +227,33 @@ async fn dispatch(context: &mut Context, command: Command) -> Result {
         Command::Coordinator(coordinator::Command::Start) => coordinator::start(context).await,
         Command::Coordinator(coordinator::Command::Status) => coordinator::status(context).await,
         Command::Coordinator(coordinator::Command::Stop) => coordinator::stop(context).await,
-        Command::Coordinator(coordinator::Command::Serve(_)) | Command::Doctor(_) => {
-            unreachable!("it is not a client")
+        Command::Coordinator(coordinator::Command::Serve(_)) | Command::Doctor(_) | Command::Proxy(_) => {
+            Err(Failure::usage("that command takes no --host"))
         }
     }
 }
 
 impl Command {
+    fn check_machines(&self, machines: &[Machine]) -> Result<()> {
+        let needs_the_machine = match self {
+            Self::Ls(_) | Self::Requests(_) | Self::Dashboard(_) => return Ok(()),
+            Self::Doctor(_) => Some("doctor"),
+            Self::Backup(_) => Some("backup DIR"),
+            Self::Open(_) => Some("open SESSION"),
+            Self::Service(_) => Some("service COMMAND"),
+            Self::Coordinator(coordinator::Command::Serve(_)) => Some("coordinator serve"),
+            _ => None,
+        };
+        match (machines, needs_the_machine) {
+            ([Machine::Remote(host)], Some(command)) => Err(Failure::usage(format!(
+                "that command works only on its own machine; run `ssh -t {} supermux {command}`",
+                shell_words::quote(host.name())
+            ))),
+            ([_], _) => Ok(()),
+            _ => Err(Failure::usage("name one host; only `ls`, `requests` and `dashboard` take several")),
+        }
+    }
+
     /// Completes "waiting for …" on the progress line, unless the handler names a narrower wait.
     fn waits_for(&self) -> &'static str {
         match self {

@@ -11,7 +11,7 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Look closer", &["status", "requests", "events", "search", "export", "history", "usage", "subagents"]),
     ("Change a session", &["resume", "retry", "queue", "fork", "adopt", "open", "configure", "permissions", "context"]),
     ("Set up", &["doctor", "agents", "trust", "accounts", "acp", "service", "completions", "man"]),
-    ("Upkeep", &["forget", "prune", "backup", "coordinator"]),
+    ("Upkeep", &["forget", "prune", "backup", "coordinator", "proxy"]),
 ];
 
 pub(super) fn grouped(root: Command) -> Command {

@@ -32,9 +32,12 @@ pub(super) const WAITS_FOR: &str = "the sessions to be deleted";
 
 /// Sessions that are forgotten at the same time share one rewrite of the store.
 const CONCURRENCY: usize = 1024;
+/// In a session's metadata: someone, such as an open workflow, may still need its results and its keys.
+const KEPT_FOR: &str = "supermux.keptFor";
 
 pub(super) async fn run(context: &mut Context, args: Args) -> Result {
-    let sessions = context.connect().await?.sessions();
+    let client = context.connect().await?;
+    let sessions = client.sessions();
     let all: Vec<_> = sessions.list(SessionFilter::default()).try_collect().await?;
     let old = choose(&all, context.global.group(), args.older_than);
     let (output, mut exit) = (&mut context.output, Exit::Done);
@@ -54,7 +57,7 @@ pub(super) async fn run(context: &mut Context, args: Args) -> Result {
                         &format!("session {id} would be deleted"),
                     )?;
                 }
-                Ok(()) => _ = forgotten(output, id, worktree.as_deref())?,
+                Ok(()) => _ = forgotten(output, &client, id, worktree.as_deref()).await?,
                 // The session was resumed or forgotten after it was listed.
                 Err(error) if matches!(error.code, ErrorCode::SessionBusy | ErrorCode::SessionNotFound) => {}
                 Err(error) => exit = exit.and(output.report(error.into())),
@@ -70,6 +73,7 @@ fn choose(all: &[SessionSnapshot], group: Option<String>, age: Duration) -> Vec<
     // A record that cannot be read has no age, and an open parent may yet ask for its child.
     let is_old = |session: &&SessionSnapshot| {
         (1..=newest).contains(&session.updated_at.into())
+            && session.metadata.get(KEPT_FOR).is_none()
             && (group.is_none() || session.group == group)
             && [&session.session_id].into_iter().chain(&session.parent_session_id).all(|id| !open.contains(id))
     };

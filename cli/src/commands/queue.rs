@@ -30,7 +30,7 @@ pub(super) struct Args {
 
 pub(super) async fn run(context: &mut Context, args: Args) -> Result {
     if args.clear {
-        context.give_stop_notice()?;
+        context.give_stop_notice();
     }
     let (client, session) = context.connect_to(&args.session).await?;
     if args.release {
@@ -50,7 +50,7 @@ async fn task_snapshot(client: &Client, id: &TaskId) -> Result<TaskSnapshot> {
 
 fn print(output: &mut Output, session: &SessionSnapshot, queued: &[TaskSnapshot]) -> Result {
     if let Some(pause) = session.pause.as_ref().filter(|_| !output.is_json()) {
-        output.note(style::NOTICE, &tasks::pause_advice(&session.session_id, pause))?;
+        output.advise(style::NOTICE, &tasks::pause_advice(&session.session_id, pause))?;
     }
     let queued: Vec<_> = queued.iter().map(TaskView::truncated).collect();
     table::list(output, "task", &queued, ["TASK", "STATE", "PROMPT"], |task| {

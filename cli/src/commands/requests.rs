@@ -2,8 +2,8 @@
 
 use super::shared::help;
 use crate::{
-    client::Context,
-    failure::{Exit, Result},
+    client::{Context, OnHost},
+    failure::{Exit, Failure, Result},
     terminal::{requests, writer::Channel},
 };
 
@@ -16,10 +16,22 @@ pub(super) struct Args {
 }
 
 pub(super) async fn run(context: &mut Context, args: Args) -> Result {
-    let pending = match args.session {
-        Some(id) => context.session(&id).await?.requests().await?,
-        None => context.connect().await?.requests().list(None).await?,
+    let (pending, exit) = match args.session {
+        Some(_) if context.machines.len() > 1 => return Err(Failure::usage("a session is on one host; name that one")),
+        Some(id) => {
+            let session = context.session(&id).await?;
+            let pending = session.requests().await?.into_iter();
+            (pending.map(|item| OnHost { host: context.output.host.clone(), item }).collect(), Exit::Done)
+        }
+        None => context.gather(async |client| client.requests().list(None).await).await?,
     };
-    pending.iter().try_for_each(|request| requests::pending(&mut context.output, Channel::Stdout, request))?;
-    Ok(Exit::Done)
+    let output = &mut context.output;
+    for request in pending {
+        output.host.clone_from(&request.host);
+        match output.is_json() {
+            true => output.json("request", &request)?,
+            false => requests::pending(output, Channel::Stdout, &request.item)?,
+        }
+    }
+    Ok(exit)
 }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use supermux_core::{Environment, ResumeOptions};
 
-use super::shared::{context::ReplacementContext, help, values::absolute};
+use super::shared::{context::ReplacementContext, help};
 use crate::{client::Context, failure::Result};
 
 /// Open a session again, without a prompt
@@ -27,10 +27,11 @@ pub(super) const WAITS_FOR: &str = "the agent to start";
 
 pub(super) async fn run(context: &mut Context, args: Args) -> Result {
     let mut options = ResumeOptions::default();
-    options.environment = Some(Environment::current());
-    options.context = args.context.read()?;
+    options.environment = context.machine().remote().is_none().then(Environment::current);
+    let machine = context.paths().await?;
+    options.context = args.context.read(machine)?;
     options.account = args.account.as_deref().map(Into::into);
-    options.cwd = args.cwd.as_deref().map(absolute).transpose()?;
+    options.cwd = args.cwd.as_deref().map(|cwd| machine.absolute(cwd)).transpose()?;
     let snapshot = context.session(&args.session).await?.resume(options).await?;
     context.output.done("session", &snapshot, &format!("session {} is {}", snapshot.session_id, snapshot.state))
 }

@@ -39,7 +39,7 @@ pub(super) async fn run(context: &mut Context, args: Args) -> Result {
     if args.task.prompt.is_absent() && args.agent.contains(char::is_whitespace) {
         return Err(Failure::usage(overview::needs_agent(&args.agent)));
     }
-    let draft = SessionDraft::new(context, args.agent, args.session)?;
+    let draft = within_timeout(&args.task.watch, SessionDraft::new(context, args.agent, args.session)).await?;
     if args.task.prompt.is_absent() && tui::has_terminal(&context.output) {
         if args.close || args.task.detach || json!(args.task.send_options()?) != json!(SendOptions::default()) {
             return Err(Failure::usage("those options are for a task, so they need a prompt"));

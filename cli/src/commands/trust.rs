@@ -1,10 +1,10 @@
 //! `supermux trust`: edits and lists the repositories whose own hooks, servers and rules may apply.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::shared::{help, values::absolute};
+use super::shared::help;
 use crate::{
     client::Context,
     failure::{Exit, Result},
@@ -33,7 +33,7 @@ pub(super) async fn run(context: &mut Context, args: Args) -> Result {
     if args.list {
         return list(context).await;
     }
-    let directory = absolute(args.directory.as_deref().unwrap_or(Path::new(".")))?;
+    let directory = context.directory(args.directory.as_deref(), "DIR").await?;
     let trust = context.connect().await?.trust();
     let entry = if args.remove { trust.remove(directory).await? } else { trust.add(directory).await? };
     let folder = entry.folder.display();

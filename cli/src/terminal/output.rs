@@ -29,6 +29,8 @@ const BUFFER_BYTES: usize = 64 << 10;
 
 pub(crate) struct Output {
     pub(crate) form: Form,
+    /// The machine that the command is about, unless it is this one.
+    pub(crate) host: Option<String>,
     json: bool,
     stdout: Stream,
     stderr: Stream,
@@ -58,7 +60,16 @@ impl Stream {
 impl Output {
     pub(crate) fn new(json: bool) -> Self {
         let (stdout, stderr) = (Stream::of(&io::stdout()), Stream::of(&io::stderr()));
-        Self { form: Form::Short, json, stdout, stderr, buffer: Vec::new(), mid_line: false, pipe: OnceCell::new() }
+        Self {
+            form: Form::Short,
+            host: None,
+            json,
+            stdout,
+            stderr,
+            buffer: Vec::new(),
+            mid_line: false,
+            pipe: OnceCell::new(),
+        }
     }
 
     pub(crate) fn is_json(&self) -> bool {
@@ -89,7 +100,7 @@ impl Output {
 
     /// Reports that something was done: as a line of JSON, or as a remark on stderr.
     pub(crate) fn done(&mut self, kind: &str, value: &impl Serialize, remark: &str) -> Result {
-        if self.json { self.json(kind, value) } else { self.note(style::QUIET, remark) }?;
+        if self.json { self.json(kind, value) } else { self.advise(style::QUIET, remark) }?;
         Ok(Exit::Done)
     }
 
@@ -122,6 +133,16 @@ impl Output {
     /// Prints a line for people on stderr.
     pub(crate) fn note(&mut self, style: Style, text: &str) -> Result<()> {
         self.write_stderr(style, text, "\n")
+    }
+
+    /// A note that may name commands, in backticks.
+    pub(crate) fn advise(&mut self, style: Style, text: &str) -> Result<()> {
+        self.note(style, &text.replace("`supermux ", &format!("`{} ", self.program())))
+    }
+
+    /// How a command begins that is about the same machine.
+    pub(crate) fn program(&self) -> String {
+        self.host.as_ref().map_or("supermux".into(), |host| format!("supermux --host {}", shell_words::quote(host)))
     }
 
     /// Prints a prompt on stderr, and leaves the cursor after it.
@@ -186,7 +207,7 @@ impl Output {
         let value = serde_json::json!({"code": code, "message": message});
         if !self.json || self.json("error", &value).and_then(|()| self.flush()).is_err() {
             let _ = self.end_line().and_then(|()| self.flush());
-            let _ = self.note(style::BAD, &format!("error: {message}"));
+            let _ = self.advise(style::BAD, &format!("error: {message}"));
         }
         exit
     }

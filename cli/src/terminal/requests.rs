@@ -38,7 +38,8 @@ pub(crate) fn pending(output: &mut Output, channel: Channel, request: &Request) 
             "--allow | --deny | --action ID"
         }
     };
-    channel.line(output, style::PLAIN, &format!("answer with: supermux respond {} {answers}", request.id))
+    let advice = format!("answer with: {} respond {} {answers}", output.program(), request.id);
+    channel.line(output, style::PLAIN, &advice)
 }
 
 /// What a permission request asks for.

@@ -4,7 +4,7 @@ use anstyle::Style;
 use serde::Serialize;
 use serde_json::json;
 use supermux_core::{
-    Applied, SessionId, SessionSnapshot, WorktreeInfo,
+    Api, Applied, SessionId, SessionSnapshot, WorktreeInfo,
     event::{ChangeRoute, ChangedItem, DroppedItem, ItemOp, SessionState, TaskState},
 };
 
@@ -97,8 +97,17 @@ pub(crate) fn dropped_context(items: &[DroppedItem]) -> String {
 }
 
 /// Reports a session as deleted, and its worktree if that has stayed.
-pub(crate) fn forgotten(output: &mut Output, id: &SessionId, worktree: Option<&WorktreeInfo>) -> Result {
-    let Some(path) = worktree.filter(|it| !it.removed && it.path.exists()).map(|worktree| &worktree.path) else {
+pub(crate) async fn forgotten(
+    output: &mut Output,
+    api: &Api,
+    id: &SessionId,
+    worktree: Option<&WorktreeInfo>,
+) -> Result {
+    let kept = async {
+        let path = &worktree.filter(|worktree| !worktree.removed)?.path;
+        api.files(path, 0).await.ok().map(|_| path)
+    };
+    let Some(path) = kept.await else {
         return output.done("forgotten", &json!({"sessionId": id}), &format!("session {id} is deleted"));
     };
     let remark = format!("session {id} is deleted; its worktree {path:?} stays, as it holds work or is in use");

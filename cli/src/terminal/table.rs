@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::{output::Output, style, text};
 use crate::failure::{Exit, Result};
 
+/// A column with an empty heading is left out.
 pub(crate) fn list<T: Serialize, const COLUMNS: usize>(
     output: &mut Output,
     kind: &str,
@@ -25,7 +26,8 @@ pub(crate) fn list<T: Serialize, const COLUMNS: usize>(
         let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0).min(130);
         let widths: [usize; COLUMNS] = std::array::from_fn(width);
         for (index, row) in rows.iter().enumerate() {
-            let line: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+            let shown = row.iter().zip(widths).zip(headings).filter(|(_, heading)| !heading.is_empty());
+            let line: String = shown.map(|((cell, width), _)| format!("{cell:width$}  ")).collect();
             output.line(if index == 0 { style::STRONG } else { style::PLAIN }, line.trim_end())?;
         }
     }

@@ -10,18 +10,15 @@ use ratatui::{
     layout::{Constraint, Layout, Rect},
 };
 use supermux_core::{
-    Api, Delivery, Error, EventQuery, RequestId, Session, SessionFilter, SessionId,
+    Api, Delivery, Error, EventQuery, RemoteHost, RequestId, Session, SessionFilter, SessionId, SessionSnapshot,
     event::{Body, Request, SessionState, SlashCommand, TaskState},
 };
-use tokio::{
-    task::spawn_blocking,
-    time::{Instant, sleep},
-};
+use tokio::time::{Instant, sleep};
 
 use super::{
     answer_panel::AnswerPanel,
     calls::BackgroundCalls,
-    composer::{self, Composer, Sources},
+    composer::{Composer, Sources},
     follower::Follower,
     loading::Loading,
     screen::{Input, Screen},
@@ -58,10 +55,11 @@ pub(super) async fn run(
     screen: &mut Screen,
     calls: &mut BackgroundCalls,
     api: &Api,
-    session: Session,
+    session: &SessionSnapshot,
     group: Option<String>,
 ) -> Result<Left> {
-    let mut view = View::new(api, session, group.clone(), calls).await?;
+    let mut view = View::new(api, session, group.clone(), calls);
+    let mut trouble = api.remote_host().map(RemoteHost::trouble);
     loop {
         view.choose_request();
         if view.status().is_some() {
@@ -85,16 +83,19 @@ pub(super) async fn run(
                 view.composer.editor.edit(Input::Paste(outcome.unsent.unwrap_or_default()));
             },
             next = view.next.done() => match next? {
-                Some(session) => view = View::new(api, session, group.clone(), view.calls).await?,
+                Some(session) => view = View::new(api, &session, group.clone(), view.calls),
                 None => view.calls.remark = Some((style::NOTICE, "no other session is open".into())),
             },
             files = view.loading_files.done() => {
-                view.files = files.ok();
+                view.files = Some(files.unwrap_or_default());
                 view.compose(None);
             }
             commands = view.loading_commands.done() => {
                 view.follower.conversation.commands.get_or_insert(commands.unwrap_or_default());
                 view.compose(None);
+            }
+            Some(()) = async { trouble.as_mut()?.changed().await.ok() } => {
+                view.calls.remark = trouble.as_ref().and_then(|words| Some((style::NOTICE, words.borrow().clone()?)));
             }
             news = view.follower.advance() => news?,
             () = sleep(progress::SPINNER_STEP), if is_moving => {}
@@ -103,17 +104,14 @@ pub(super) async fn run(
 }
 
 /// The first after that one which waits for the user, or else the first that is open.
-async fn next_session(api: Api, group: Option<String>, current: SessionId) -> Result<Option<Session>, Error> {
+async fn next_session(api: Api, group: Option<String>, current: SessionId) -> Result<Option<SessionSnapshot>, Error> {
     let mut filter = SessionFilter::default().with_closed_limit(0);
     filter.group = group;
     let mut open: Vec<_> = api.sessions().list(filter).try_collect().await?;
     let at = open.iter().position(|session| session.session_id == current).unwrap_or(0);
     open.rotate_left(at);
     open.retain(|session| session.session_id != current && !session.detached);
-    match open.iter().find(|session| session.pending_requests > 0).or(open.first()) {
-        Some(next) => api.sessions().get(&next.session_id).await.map(Some),
-        None => Ok(None),
-    }
+    Ok(open.iter().find(|session| session.pending_requests > 0).or(open.first()).cloned())
 }
 
 async fn first_commands(session: Session) -> Result<Vec<SlashCommand>, Error> {
@@ -136,7 +134,7 @@ struct View<'a> {
     files: Option<Vec<String>>,
     loading_files: Loading<Vec<String>>,
     loading_commands: Loading<Vec<SlashCommand>>,
-    next: Loading<Option<Session>>,
+    next: Loading<Option<SessionSnapshot>>,
     /// How the next prompt meets a running task.
     delivery: Delivery,
     answering: Option<AnswerPanel>,
@@ -145,19 +143,13 @@ struct View<'a> {
 }
 
 impl<'a> View<'a> {
-    async fn new(
-        api: &'a Api,
-        session: Session,
-        group: Option<String>,
-        calls: &'a mut BackgroundCalls,
-    ) -> Result<Self> {
-        let snapshot = session.snapshot().await?;
-        Ok(Self {
+    fn new(api: &'a Api, session: &SessionSnapshot, group: Option<String>, calls: &'a mut BackgroundCalls) -> Self {
+        Self {
             api,
             group,
             calls,
             opened: Instant::now(),
-            follower: Follower::new(api, &snapshot),
+            follower: Follower::new(api, session),
             composer: Composer::default(),
             files: None,
             loading_files: Loading::default(),
@@ -166,7 +158,7 @@ impl<'a> View<'a> {
             delivery: Delivery::Queue,
             answering: None,
             answered: Vec::new(),
-        })
+        }
     }
 
     fn status(&self) -> Option<&SessionStatus> {
@@ -279,9 +271,8 @@ impl<'a> View<'a> {
         }
         match (self.composer.sign(), self.status()) {
             (Some('@'), Some(status)) if self.files.is_none() && !self.loading_files.is_running() => {
-                let cwd = status.session.cwd.clone();
-                let list = async { Ok(spawn_blocking(move || composer::files_in(&cwd)).await.unwrap_or_default()) };
-                self.loading_files = Loading::start(list);
+                let (api, cwd) = (self.api.clone(), status.session.cwd.clone());
+                self.loading_files = Loading::start(async move { api.files(cwd, u32::MAX).await });
             }
             (Some('/'), _)
                 if conversation.commands.is_none()
@@ -307,7 +298,8 @@ impl<'a> View<'a> {
     fn draw(&mut self, frame: &mut Frame) {
         let [head, body] = Layout::vertical([Constraint::Length(1), Constraint::Fill(1)]).areas(frame.area());
         let session = self.status().map(|status| &status.session);
-        let title = session.map_or(self.follower.session.id().to_string(), widgets::title_of);
+        let title =
+            session.map_or(self.follower.session.id().to_string(), |session| widgets::title_of(self.api, session));
         let usage = self.follower.conversation.progress.usage(session.and_then(|session| session.usage));
         widgets::rule(frame, head, style::STRONG, &title, &usage);
         let (style, line) = self.calls.status().unwrap_or_else(|| (style::QUIET, self.keys().into()));

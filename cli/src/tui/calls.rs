@@ -31,7 +31,7 @@ struct BackgroundCall {
     what: String,
     since: Instant,
     prompt: Option<String>,
-    session: Option<SessionId>,
+    discarding: Option<(Api, SessionId)>,
     call: JoinHandle<Result<String, Error>>,
 }
 
@@ -40,7 +40,7 @@ pub(super) struct Outcome {
     /// A prompt that was refused.
     pub(super) unsent: Option<String>,
     /// The session of a discard.
-    pub(super) discarding: Option<SessionId>,
+    pub(super) discarding: Option<(Api, SessionId)>,
 }
 
 impl BackgroundCalls {
@@ -124,7 +124,7 @@ impl BackgroundCalls {
         self.start(format!("{id} to be discarded"), None, async move {
             sessions.get(&id).await?.discard(force).await.map(|()| format!("the worktree of {id} is removed"))
         });
-        self.running.back_mut().into_iter().for_each(|call| call.session = Some(session.clone()));
+        self.running.back_mut().into_iter().for_each(|call| call.discarding = Some((api.clone(), session.clone())));
     }
 
     pub(super) fn start(
@@ -137,7 +137,7 @@ impl BackgroundCalls {
             what,
             since: Instant::now(),
             prompt,
-            session: None,
+            discarding: None,
             call: tokio::spawn(call),
         });
     }
@@ -160,7 +160,7 @@ impl BackgroundCalls {
         }
         let (result, index, _) = select_all(self.running.iter_mut().map(|call| &mut call.call)).await;
         let (prompt, discarding) =
-            self.running.remove(index).map(|call| (call.prompt, call.session)).unwrap_or_default();
+            self.running.remove(index).map(|call| (call.prompt, call.discarding)).unwrap_or_default();
         match result.unwrap_or_else(|_| Ok(String::new())) {
             Ok(remark) => {
                 self.remark = (!remark.is_empty()).then_some((style::NOTICE, remark)).or(self.remark.take());

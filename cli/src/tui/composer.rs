@@ -1,7 +1,5 @@
 //! The editor of a session's next prompt, with its history and the completion of `@file` and `/command`.
 
-use std::{collections::VecDeque, fs, path::Path};
-
 use ratatui::{Frame, crossterm::event::KeyCode, layout::Rect};
 use supermux_core::event::SlashCommand;
 
@@ -9,9 +7,6 @@ use super::{editor::Editor, screen::Input, widgets};
 use crate::terminal::{style, text::brief};
 
 const SHOWN: usize = 6;
-/// Files are found level by level, so the deepest are the ones left out.
-const MAX_FILES: usize = 50_000;
-const SKIPPED_FOLDERS: [&str; 6] = [".git", ".venv", "__pycache__", "build", "node_modules", "target"];
 
 /// What the session has to offer.
 pub(super) struct Sources<'a> {
@@ -117,20 +112,4 @@ fn best<'a, T>(all: &'a [T], name: fn(&T) -> &str, typed: &'a str) -> impl Itera
         all.iter().filter(move |item| place(item).is_some_and(|at| (at == 0) == is_first))
     };
     found(true).chain(found(false)).take(SHOWN)
-}
-
-/// Relative paths, where a folder ends in a slash. It blocks. Git is not asked, since it would obey that folder's config.
-pub(super) fn files_in(root: &Path) -> Vec<String> {
-    let (mut files, mut folders) = (Vec::new(), VecDeque::from([String::new()]));
-    while let Some(folder) = folders.pop_front().filter(|_| files.len() < MAX_FILES) {
-        let start = files.len();
-        for entry in fs::read_dir(root.join(&folder)).into_iter().flatten().flatten().take(MAX_FILES) {
-            let Some(name) = entry.file_name().into_string().ok().filter(|name| name != ".git") else { continue };
-            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-            files.push(format!("{folder}{name}{}", if is_folder { "/" } else { "" }));
-            folders.extend(files.last().filter(|_| is_folder && !SKIPPED_FOLDERS.contains(&&*name)).cloned());
-        }
-        files[start..].sort();
-    }
-    files
 }

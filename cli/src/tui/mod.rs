@@ -28,21 +28,22 @@ use std::{
 
 use supermux_core::{Api, Session};
 
-pub(crate) use self::raw_mode::restore;
 use self::{attach::Left, calls::BackgroundCalls, screen::Screen};
+pub(crate) use self::{dashboard::Machines, raw_mode::restore};
 use crate::{
     failure::{Exit, Failure, Result},
     terminal::{output::Output, waiting::Waiting},
 };
 
 pub(crate) async fn attach(output: &mut Output, api: &Api, session: Session, group: Option<String>) -> Result<Left> {
+    let session = session.snapshot().await?;
     let (left, of_calls) =
-        on_screen(output, async |screen, calls| attach::run(screen, calls, api, session, group).await).await?;
+        on_screen(output, async |screen, calls| attach::run(screen, calls, api, &session, group).await).await?;
     Ok(Left { exit: left.exit.and(of_calls), ..left })
 }
 
-pub(crate) async fn dashboard(output: &mut Output, api: &Api, group: Option<String>, state_dir: &Path) -> Result {
-    let view = async |screen: &mut _, calls: &mut _| dashboard::run(screen, calls, api, group, state_dir).await;
+pub(crate) async fn dashboard(output: &mut Output, machines: Machines, state_dir: &Path) -> Result {
+    let view = async |screen: &mut _, calls: &mut _| dashboard::run(screen, calls, &machines, state_dir).await;
     on_screen(output, view).await.map(|(exit, of_calls)| exit.and(of_calls))
 }
 

@@ -1,6 +1,6 @@
 //! The pieces that both views are drawn with. All text goes through [`span`], which makes it safe.
 
-use std::{io, path::Path, sync::LazyLock};
+use std::{fmt::Display, io, path::Path, sync::LazyLock};
 
 use anstyle::{Effects, Style};
 use ratatui::{
@@ -9,7 +9,7 @@ use ratatui::{
     style::{Color, Modifier},
     text::{Line, Span},
 };
-use supermux_core::SessionSnapshot;
+use supermux_core::{Api, RemoteHost, SessionSnapshot};
 use unicode_width::UnicodeWidthStr;
 
 use super::wrapping;
@@ -77,14 +77,22 @@ pub(super) fn rule(frame: &mut Frame, area: Rect, style: Style, left: &str, righ
     frame.render_widget(Line::from(vec![dashes(1), left, between, right, dashes(1)]), area);
 }
 
-/// With `~` for the home directory.
-pub(super) fn short_path(path: &Path) -> String {
-    let inside = std::env::home_dir().and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
+/// With `~` for the home directory of its machine.
+pub(super) fn short_path(host: Option<&RemoteHost>, path: &Path) -> String {
+    let home = host.map(|host| host.absolute(Path::new("~"))).or_else(std::env::home_dir);
+    let inside = home.and_then(|home| Some(Path::new("~").join(path.strip_prefix(home).ok()?)));
     inside.as_deref().unwrap_or(path).components().as_path().display().to_string()
 }
 
+/// With `HOST:` before it, if it is another machine's.
+pub(super) fn on_host(host: Option<&RemoteHost>, name: impl Display) -> String {
+    host.map_or_else(|| name.to_string(), |host| format!("{}:{name}", host.name()))
+}
+
 /// Its id, its agent, and its branch or else its directory.
-pub(super) fn title_of(session: &SessionSnapshot) -> String {
-    let place = session.worktree.as_ref().map_or_else(|| short_path(&session.cwd), |worktree| worktree.branch.clone());
-    format!("{} · {} · {place}", session.session_id, session.agent)
+pub(super) fn title_of(api: &Api, session: &SessionSnapshot) -> String {
+    let host = api.remote_host();
+    let place =
+        session.worktree.as_ref().map_or_else(|| short_path(host, &session.cwd), |worktree| worktree.branch.clone());
+    format!("{} · {} · {place}", on_host(host, &session.session_id), session.agent)
 }

@@ -13,7 +13,7 @@ mod tools;
 mod trust;
 mod worktree;
 
-use std::{collections::BTreeMap, fmt, pin::Pin, sync::Arc};
+use std::{collections::BTreeMap, fmt, path::PathBuf, pin::Pin, sync::Arc};
 
 use serde_json::value::RawValue;
 
@@ -21,11 +21,12 @@ use serde_json::value::RawValue;
 pub use self::accounts::*;
 pub use self::{agents::*, requests::*, session::*, sessions::*, subscription::*, tasks::*, trust::*};
 use crate::{
+    coordinator::RemoteHost,
     error::Result,
     event::{Body, Event},
     id::SessionId,
-    methods::{AllEvents, Backend, FindIds, Method, decode, encode},
-    model::{EventFilter, Ids},
+    methods::{AllEvents, Backend, FindIds, ListFiles, Method, add_environment, decode, encode},
+    model::{Environment, EventFilter, Ids},
     stop_notice::StopNotice,
 };
 
@@ -49,6 +50,8 @@ pub(crate) trait Transport: Send + Sync {
     ) -> Pin<Box<dyn Future<Output = Answered> + Send + 'a>>;
 
     fn give_stop_notice(&self) -> Result<StopNotice>;
+
+    fn remote_host(&self) -> Option<&RemoteHost>;
 }
 
 pub(crate) struct Answered {
@@ -114,6 +117,20 @@ impl Api {
         self.call(FindIds { prefix: prefix.to_owned(), group: Some(group.to_owned()) }).await
     }
 
+    /// Up to `limit` paths below a directory of the host's machine, relative to it, the nearest first. A folder's ends
+    /// in a slash.
+    pub async fn files(&self, directory: impl Into<PathBuf>, limit: u32) -> Result<Vec<String>> {
+        self.call(ListFiles { directory: directory.into(), limit: Some(limit) }).await
+    }
+
+    /// The machine that the host runs on, unless it is this one.
+    pub fn remote_host(&self) -> Option<&RemoteHost> {
+        match &self.0 {
+            Route::Local(_) => None,
+            Route::Remote(transport) => transport.remote_host(),
+        }
+    }
+
     /// The events of every session from now on, in the order of their commits. To go on after a
     /// restart, give the last one's [`cursor`](Event::cursor) to [`Api::events`].
     pub async fn subscribe(&self) -> Result<Subscription<Event>> {
@@ -170,7 +187,13 @@ impl Api {
         match &self.0 {
             Route::Local(backend) => method.run(backend).await,
             Route::Remote(transport) => {
-                method.leave_process();
+                if let Some(key) = method.key() {
+                    key.get_or_insert_with(|| uuid::Uuid::new_v4().to_string());
+                }
+                // On another machine, the proxy adds its own.
+                if transport.remote_host().is_none() {
+                    add_environment(&mut method, Environment::inherited);
+                }
                 let params = encode(&method)?;
                 // The stop is still worth trying without it, as on a full disk.
                 let _notice = M::STOPS.then(|| transport.give_stop_notice());

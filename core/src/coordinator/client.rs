@@ -12,16 +12,19 @@ use serde_json::value::RawValue;
 use tokio::task::JoinSet;
 
 use super::{
-    CoordinatorInfo, TRUST,
+    CoordinatorInfo, RemoteHost, TRUST,
     connection::Connection,
     discovery::{Discovery, WhenAbsent},
+    link::Link,
+    target::Target,
+    wire::STOPPED,
 };
 use crate::{
     api::{Answered, Api, Transport},
     error::{Error, ErrorCode, Result},
     methods::{AdoptSession, CloseHost, CreateSession, ForkSession, GetOrCreateSession, Method, RunSession},
     model::CloseMode,
-    state_dir::{StateDir, default_state_dir},
+    state_dir::default_state_dir,
     stop_notice::StopNotice,
     types::lock,
 };
@@ -56,7 +59,19 @@ impl Client {
 
     /// [`Client::connect`] with the path of the `supermux` program.
     pub async fn connect_with(state_dir: impl AsRef<Path>, program: impl Into<PathBuf>) -> Result<Self> {
-        Self::require(state_dir.as_ref(), WhenAbsent::Start(program.into())).await
+        Self::require(Target::Local(Discovery::open(state_dir.as_ref(), WhenAbsent::Start, program.into())?)).await
+    }
+
+    /// Connects to the sessions of another machine, and starts a coordinator there whenever none runs.
+    ///
+    /// A dropped line is reconnected. Paths are that machine's, and this process's environment stays here.
+    pub async fn connect_remote(host: RemoteHost) -> Result<Self> {
+        Self::require(Target::Remote(host, WhenAbsent::Start)).await
+    }
+
+    /// [`Client::connect_remote`] with a choice of what to do where no host serves.
+    pub async fn find_remote(host: RemoteHost, when_absent: WhenAbsent) -> Result<Option<Self>> {
+        Self::open(Target::Remote(host, when_absent)).await
     }
 
     /// Connects if a host is serving, and never starts one.
@@ -70,9 +85,9 @@ impl Client {
     }
 
     async fn open_existing(path: &Path, when_absent: WhenAbsent) -> Result<Option<Self>> {
-        match path.try_exists() {
-            Ok(false) if !path.as_os_str().is_empty() => Ok(None),
-            _ => Self::open(path, when_absent).await,
+        match Discovery::is_in_vain(path, when_absent) {
+            true => Ok(None),
+            false => Self::open(Target::Local(Discovery::open(path, when_absent, PathBuf::new())?)).await,
         }
     }
 
@@ -80,18 +95,23 @@ impl Client {
     /// until the client is dropped, also for a program that embeds supermux. It can then read and
     /// shut down, and nothing else.
     pub async fn for_shutdown(state_dir: impl AsRef<Path>) -> Result<Self> {
-        Self::require(state_dir.as_ref(), WhenAbsent::StandIn).await
+        Self::require(Target::Local(Discovery::open(state_dir.as_ref(), WhenAbsent::StandIn, PathBuf::new())?)).await
     }
 
-    async fn require(path: &Path, when_absent: WhenAbsent) -> Result<Self> {
-        Self::open(path, when_absent).await?.ok_or_else(|| lost("no coordinator is running"))
+    async fn require(target: Target) -> Result<Self> {
+        Self::open(target).await?.ok_or_else(|| lost("no coordinator is running"))
     }
 
-    async fn open(path: &Path, when_absent: WhenAbsent) -> Result<Option<Self>> {
-        let discovery = Discovery { state: StateDir::open(path)?, when_absent };
-        let Some(connection) = discovery.connect().await? else { return Ok(None) };
-        let remote = Arc::new(Remote { discovery, connection: Mutex::new(Arc::new(connection)), turn: <_>::default() });
+    async fn open(target: Target) -> Result<Option<Self>> {
+        let Some(link) = target.connect().await? else { return Ok(None) };
+        let connection = Mutex::new(connection_on(link, &target));
+        let remote = Arc::new(Remote { target, connection, turn: <_>::default() });
         Ok(Some(Self { api: Api::remote(Arc::new(remote.clone())), remote }))
+    }
+
+    /// False from the end of a connection until a call has made the next.
+    pub fn is_connected(&self) -> bool {
+        !self.remote.connection().has_ended()
     }
 
     /// The process that it was last connected to.
@@ -118,15 +138,28 @@ impl Deref for Client {
 
 impl std::fmt::Debug for Client {
     fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        formatter.debug_struct("Client").field("state_dir", &self.remote.discovery.state.path()).finish()
+        match &self.remote.target {
+            Target::Local(discovery) => {
+                formatter.debug_struct("Client").field("state_dir", &discovery.state.path()).finish()
+            }
+            Target::Remote(host, _) => formatter.debug_struct("Client").field("host", &host.name()).finish(),
+        }
     }
 }
 
 struct Remote {
-    discovery: Discovery,
+    target: Target,
     connection: Mutex<Arc<Connection>>,
-    /// Held while reconnecting.
-    turn: tokio::sync::Mutex<()>,
+    /// Held while reconnecting. It has the last failure to do so, which all share who were waiting by then.
+    turn: tokio::sync::Mutex<Option<(Instant, Error)>>,
+}
+
+fn connection_on(link: Link, target: &Target) -> Arc<Connection> {
+    let mut connection = Connection::new(link);
+    if let Some(stops) = target.remote_host().map(|host| host.stops().clone()) {
+        connection.notify_when(async move { stops.closed().await }, STOPPED);
+    }
+    Arc::new(connection)
 }
 
 impl Remote {
@@ -146,10 +179,16 @@ impl Remote {
     }
 
     async fn reconnect(self: Arc<Self>) -> Result<Arc<Connection>> {
-        let _turn = self.turn.lock().await;
-        if self.connection().has_ended() {
-            let connection = self.discovery.reconnect().await?;
-            *lock(&self.connection) = Arc::new(connection);
+        let asked_at = Instant::now();
+        let mut failure = self.turn.lock().await;
+        let last = self.connection();
+        if last.has_ended() {
+            if let Some((_, error)) = failure.as_ref().filter(|(failed_at, _)| *failed_at > asked_at) {
+                return Err(error.clone());
+            }
+            let link = self.target.reconnect(&last.info.store_id).await;
+            let link = link.inspect_err(|error| *failure = Some((Instant::now(), error.clone())))?;
+            *lock(&self.connection) = connection_on(link, &self.target);
         }
         Ok(self.connection())
     }
@@ -157,7 +196,11 @@ impl Remote {
 
 impl Transport for Arc<Remote> {
     fn give_stop_notice(&self) -> Result<StopNotice> {
-        StopNotice::give_in(&self.discovery.state)
+        self.target.give_stop_notice()
+    }
+
+    fn remote_host(&self) -> Option<&RemoteHost> {
+        self.target.remote_host()
     }
 
     fn call<'a>(

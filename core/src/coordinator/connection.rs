@@ -8,23 +8,19 @@ use std::{
     },
 };
 
+use futures_util::stream;
 use serde_json::value::RawValue;
 use tokio::{
-    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
-    net::{UnixStream, unix::OwnedReadHalf},
     sync::{mpsc, oneshot},
     task::JoinSet,
 };
 
 use super::{
-    CoordinatorInfo, PROTOCOL,
-    wire::{self, HELLO, Hello, MAX_REQUEST_BYTES, Response},
+    CoordinatorInfo,
+    link::Link,
+    wire::{self, MAX_REQUEST_BYTES, Response},
 };
-use crate::{
-    error::Result,
-    methods::{decode, encode},
-    types::lock,
-};
+use crate::{error::Result, types::lock};
 
 /// Whoever waits for a response, by its id. `None` once the connection has ended.
 type Waiting = Arc<Mutex<Option<HashMap<u64, oneshot::Sender<Result<String>>>>>>;
@@ -35,32 +31,25 @@ pub(super) struct Connection {
     waiting: Waiting,
     last_id: AtomicU64,
     /// They end with the connection.
-    pub(super) tasks: JoinSet<()>,
+    tasks: JoinSet<()>,
 }
 
 impl Connection {
-    /// `None` if the host went away instead of answering.
-    pub(super) async fn greet(stream: UnixStream, token: String, give_way: bool) -> Result<Option<Self>> {
-        let (reader, mut writer) = stream.into_split();
-        let mut reader = BufReader::with_capacity(64 << 10, reader);
-        let hello = wire::request(0, HELLO, &encode(&Hello { token, protocol: PROTOCOL, give_way })?);
-        let _ = writer.write_all(hello.as_bytes()).await;
-        let Some(response) = read_response(&mut reader).await else { return Ok(None) };
-        let info = decode(&response.result?)?;
-
+    pub(super) fn new(Link { info, mut reader, mut writer, mut tasks }: Link) -> Self {
         let (outgoing, mut lines) = mpsc::unbounded_channel::<String>();
         let waiting = Waiting::new(Mutex::new(Some(HashMap::new())));
         let waiters = waiting.clone();
-        let mut tasks = JoinSet::new();
         tasks.spawn(async move {
             let write = async {
-                while let Some(line) = lines.recv().await {
-                    // After a failed write, the responses that are on their way are still read.
-                    let _ = writer.write_all(line.as_bytes()).await;
+                let lines = stream::poll_fn(|context| lines.poll_recv(context).map(|line| line.map(Vec::from)));
+                if writer.write_each(lines).await.is_err() {
+                    // The responses that are on their way are still read.
+                    std::future::pending().await
                 }
             };
             let read = async {
-                while let Some(response) = read_response(&mut reader).await {
+                // A line that a kill cut short does not parse, and counts as the end.
+                while let Some(response) = reader.next().await.and_then(Response::from_bytes) {
                     if let Some(waiter) = lock(&waiters).as_mut().and_then(|all| all.remove(&response.id?)) {
                         let _ = waiter.send(response.result);
                     }
@@ -72,7 +61,16 @@ impl Connection {
             }
             *lock(&waiters) = None;
         });
-        Ok(Some(Self { info, outgoing, waiting, last_id: AtomicU64::new(0), tasks }))
+        Self { info, outgoing, waiting, last_id: AtomicU64::new(0), tasks }
+    }
+
+    /// Sends that notification once `due` has ended.
+    pub(super) fn notify_when(&mut self, due: impl Future<Output = ()> + Send + 'static, method: &'static str) {
+        let outgoing = self.outgoing.clone();
+        self.tasks.spawn(async move {
+            due.await;
+            let _ = outgoing.send(wire::notification(method));
+        });
     }
 
     /// `None` if the connection ended first, so that nobody knows whether the call took effect.
@@ -107,11 +105,4 @@ impl Drop for OpenCall<'_> {
             let _ = connection.outgoing.send(wire::cancel(*id));
         }
     }
-}
-
-/// A line that a kill cut short does not parse, and counts as the end.
-async fn read_response(reader: &mut BufReader<OwnedReadHalf>) -> Option<Response> {
-    let mut line = String::new();
-    reader.read_line(&mut line).await.ok()?;
-    Response::parse(line)
 }

@@ -11,6 +11,7 @@ use std::{
 };
 
 use secrecy::ExposeSecret;
+use serde::{Deserialize, Serialize};
 use supermux_environment::Lock;
 use tokio::{
     io::{AsyncBufReadExt, BufReader},
@@ -18,7 +19,7 @@ use tokio::{
     process::Command,
 };
 
-use super::{PROTOCOL, connection::Connection, endpoint::Endpoint, server::Server, wire};
+use super::{PROTOCOL, endpoint::Endpoint, link::Link, login_path, server::Server, wire};
 use crate::{
     core::{Core, Role},
     error::{Error, ErrorCode, Result},
@@ -30,19 +31,30 @@ const RETRY: Duration = Duration::from_millis(10);
 
 pub(super) struct Discovery {
     pub(super) state: StateDir,
-    pub(super) when_absent: WhenAbsent,
+    when_absent: WhenAbsent,
+    /// The `supermux` that a coordinator is started with.
+    program: PathBuf,
+    /// That coordinator's `PATH` is to be a login's, since this process's is short.
+    pub(super) needs_login_path: bool,
 }
 
-pub(super) enum WhenAbsent {
+/// What a client does where no host serves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub enum WhenAbsent {
+    /// Starts a coordinator.
+    Start,
+    /// Gives up.
     GiveUp,
-    /// Gives up too, and sees to it that no watchdog starts one.
+    /// Gives up too, and keeps a coordinator that has just died from coming back by itself.
     KeepAway,
-    Start(PathBuf),
+    /// Stands in for one, as [`Client::for_shutdown`](super::Client::for_shutdown) does.
     StandIn,
 }
 
 enum Attempt {
-    Connected(Connection),
+    Connected(Box<Link>),
     Again,
     /// There is no host, and this client may not start one.
     Absent,
@@ -67,18 +79,29 @@ pub(super) async fn displace(state: &StateDir) -> Result<Lock> {
     if let Some(endpoint) = Endpoint::read(state)?
         && let Ok(stream) = UnixStream::connect(Endpoint::socket(state)?).await
     {
-        let _ = Connection::greet(stream, endpoint.token, true).await;
+        let _ = Link::greet(stream, endpoint.token, true).await;
     }
     Ok(starting)
 }
 
 impl Discovery {
-    pub(super) async fn connect(&self) -> Result<Option<Connection>> {
+    pub(super) fn open(state_dir: &Path, when_absent: WhenAbsent, program: PathBuf) -> Result<Self> {
+        Ok(Self { state: StateDir::open(state_dir)?, when_absent, program, needs_login_path: false })
+    }
+
+    /// Whether there can be no host, because its directory is missing and is not to be made.
+    pub(super) fn is_in_vain(state_dir: &Path, when_absent: WhenAbsent) -> bool {
+        when_absent != WhenAbsent::Start
+            && !state_dir.as_os_str().is_empty()
+            && matches!(state_dir.try_exists(), Ok(false))
+    }
+
+    pub(super) async fn connect(&self) -> Result<Option<Link>> {
         self.within_deadline(async {
             self.replace_limited_host().await?;
             loop {
                 match self.attempt().await? {
-                    Attempt::Connected(connection) => return Ok(Some(connection)),
+                    Attempt::Connected(link) => return Ok(Some(*link)),
                     Attempt::Again => tokio::time::sleep(RETRY).await,
                     Attempt::Absent if matches!(self.when_absent, WhenAbsent::GiveUp | WhenAbsent::KeepAway) => {
                         return Ok(None);
@@ -91,14 +114,14 @@ impl Discovery {
     }
 
     /// After a crash. A host that this client may not start is given the time to come back.
-    pub(super) async fn reconnect(&self) -> Result<Connection> {
+    pub(super) async fn reconnect(&self) -> Result<Link> {
         self.within_deadline(async {
             loop {
                 if Endpoint::read(&self.state)?.is_none() {
                     return Err(crate::store::closed());
                 }
                 match self.attempt().await? {
-                    Attempt::Connected(connection) => return Ok(connection),
+                    Attempt::Connected(link) => return Ok(*link),
                     Attempt::Again | Attempt::Absent => tokio::time::sleep(RETRY).await,
                 }
             }
@@ -120,9 +143,9 @@ impl Discovery {
             if endpoint.info.protocol != PROTOCOL {
                 return Err(wire::incompatible(endpoint.info.protocol, PROTOCOL));
             }
-            return Ok(Connection::greet(stream, endpoint.token, false)
+            return Ok(Link::greet(stream, endpoint.token, false)
                 .await?
-                .map_or(Attempt::Again, Attempt::Connected));
+                .map_or(Attempt::Again, |link| Attempt::Connected(link.into())));
         }
         let embedders = self.state.owner()? == Some(Owner::Embedder);
         match &self.when_absent {
@@ -139,14 +162,16 @@ impl Discovery {
                 Err(error) if error.code == ErrorCode::StateLocked => Ok(Attempt::Again),
                 attempt => attempt,
             },
-            WhenAbsent::Start(program) => self.start(program).await.map(|()| Attempt::Again),
+            WhenAbsent::Start => self.start().await.map(|()| Attempt::Again),
         }
     }
 
     /// No process can raise its hard limits, so a coordinator that a confined caller started would
     /// confine everyone's agents. Its other clients take the change for a crash, which costs them nothing.
     async fn replace_limited_host(&self) -> Result<()> {
-        let WhenAbsent::Start(program) = &self.when_absent else { return Ok(()) };
+        if self.when_absent != WhenAbsent::Start {
+            return Ok(());
+        }
         let (_starting, endpoint) = loop {
             let Some(endpoint) = Endpoint::read(&self.state)?.filter(Endpoint::is_more_limited) else { return Ok(()) };
             match self.state.root.try_lock(START_LOCK)? {
@@ -155,30 +180,34 @@ impl Discovery {
             }
         };
         let Ok(stream) = UnixStream::connect(Endpoint::socket(&self.state)?).await else { return Ok(()) };
-        if !matches!(Connection::greet(stream, endpoint.token, true).await, Ok(None)) {
+        if !matches!(Link::greet(stream, endpoint.token, true).await, Ok(None)) {
             return Ok(());
         }
         while self.state.is_locked()? && Endpoint::read(&self.state)?.is_some_and(|now| now.info == endpoint.info) {
             tokio::time::sleep(RETRY).await;
         }
-        self.spawn(program).await
+        self.spawn().await
     }
 
-    async fn start(&self, program: &Path) -> Result<()> {
+    async fn start(&self) -> Result<()> {
         let Some(_starting) = self.state.root.try_lock(START_LOCK)? else { return Ok(()) };
-        self.spawn(program).await
+        self.spawn().await
     }
 
-    async fn spawn(&self, program: &Path) -> Result<()> {
+    async fn spawn(&self) -> Result<()> {
         if self.state.is_locked()? {
             return Ok(());
         }
+        let program = &self.program;
         let failed = |why: String| Error::new(ErrorCode::StartupFailed, format!("the coordinator {program:?} {why}"));
         // Made absolute, because the coordinator must not keep the caller's directory busy.
         let is_bare = program.parent() == Some(Path::new(""));
         let path = if is_bare { Ok(program.to_owned()) } else { std::path::absolute(program) };
         let path = path.map_err(|error| failed(format!("cannot be found: {error}")))?;
         let mut command = Command::from(serve_command(&path, &self.state));
+        if self.needs_login_path {
+            command.env("PATH", login_path::remembered(&self.state).await);
+        }
         let spawned = supermux_keeper::spare_this_process(command.as_std_mut()).and_then(|()| command.spawn());
         let mut child = spawned.map_err(|error| failed(format!("cannot be started: {error}")))?;
 
@@ -207,11 +236,11 @@ impl Discovery {
         let token = server.token().expose_secret().to_owned();
         let mut serving = tokio::task::JoinSet::new();
         serving.spawn(server.attend_alone(theirs));
-        let Some(mut connection) = Connection::greet(ours, token, false).await? else { return Ok(Attempt::Again) };
-        connection.tasks.spawn(async move {
+        let Some(mut link) = Link::greet(ours, token, false).await? else { return Ok(Attempt::Again) };
+        link.tasks.spawn(async move {
             serving.join_next().await;
             drop(core);
         });
-        Ok(Attempt::Connected(connection))
+        Ok(Attempt::Connected(link.into()))
     }
 }

@@ -1,17 +1,25 @@
 //! A host's API on a private socket, as `docs/protocol.md` describes it, and the client for that.
+//!
+//! `server` and `calls` are the host's side. A `client` makes its calls on a `connection`, and gets a new `link` for
+//! that whenever one ends: from `discovery` on this machine, and from `remote` for another, where `proxy` answers.
 
 mod calls;
 mod client;
 mod connection;
 mod discovery;
 mod endpoint;
+mod link;
+mod login_path;
+mod proxy;
+mod remote;
 mod server;
+mod target;
 pub(crate) mod watchdog;
 pub(crate) mod wire;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{client::Client, server::Coordinator};
+pub use self::{client::Client, discovery::WhenAbsent, proxy::Proxy, remote::RemoteHost, server::Coordinator};
 
 /// The version of the protocol. It changes only if a client of this one would no longer work.
 const PROTOCOL: u32 = 1;

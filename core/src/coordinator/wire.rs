@@ -1,17 +1,20 @@
 //! JSON-RPC 2.0, one message a line.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, fmt::Display, num::NonZeroU64, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::{json, value::RawValue};
 
+use super::{CoordinatorInfo, WhenAbsent};
 use crate::error::{Error, ErrorCode, Result};
 
 pub(crate) const HELLO: &str = "hello";
 pub(crate) const CANCEL: &str = "$/cancel";
+/// Withdraws the `stopping` of a [`ProxyHello`].
+pub(super) const STOPPED: &str = "$/stopped";
 pub(super) const MAX_REQUEST_BYTES: usize = 64 << 20;
 
-const RESPONSE_START: &str = r#"{"jsonrpc":"2.0","id":"#;
+pub(super) const RESPONSE_START: &str = r#"{"jsonrpc":"2.0","id":"#;
 const RESPONSE_END: &str = "}\n";
 
 /// JSON-RPC leaves this number to the application. The code that matters is in `data`.
@@ -51,6 +54,37 @@ pub(crate) struct Hello {
     pub(super) give_way: bool,
 }
 
+/// The first call to a proxy. It needs no token: whoever can run the proxy can read that.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ProxyHello {
+    pub(super) protocol: u32,
+    pub(super) when_absent: Option<WhenAbsent>,
+    pub(super) state_dir: Option<PathBuf>,
+    /// Of the connection that this one replaces.
+    pub(super) store_id: Option<String>,
+    pub(super) heartbeat_ms: Option<NonZeroU64>,
+    /// The proxy is to give a [`StopNotice`](crate::StopNotice).
+    #[serde(default)]
+    pub(super) stopping: bool,
+}
+
+/// The proxy's answer, which is `null` if no host runs and none was to be started.
+#[derive(Serialize, Deserialize)]
+pub(super) struct ProxyGreeting {
+    #[serde(flatten)]
+    pub(super) info: CoordinatorInfo,
+    #[serde(flatten)]
+    pub(super) folders: Folders,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Folders {
+    pub(super) home: PathBuf,
+    pub(super) state_dir: PathBuf,
+}
+
 #[derive(Deserialize)]
 pub(super) struct Cancel<'a> {
     #[serde(borrow)]
@@ -64,6 +98,10 @@ pub(crate) struct Response {
 }
 
 impl Response {
+    pub(super) fn from_bytes(line: Vec<u8>) -> Option<Self> {
+        Self::parse(String::from_utf8(line).ok()?)
+    }
+
     pub(crate) fn parse(mut line: String) -> Option<Self> {
         // A result can be megabytes, so where the line is laid out like ours it is cut out unread.
         if let Some((id, length)) = id_and_result_length(&line) {
@@ -96,8 +134,12 @@ struct Failure {
 }
 
 /// `method` is one of ours, and needs no escaping.
-pub(super) fn request(id: u64, method: &str, params: &RawValue) -> String {
+pub(super) fn request(id: impl Display, method: &str, params: &RawValue) -> String {
     format!("{{\"jsonrpc\":\"2.0\",\"id\":{id},\"method\":\"{method}\",\"params\":{params}}}\n")
+}
+
+pub(super) fn notification(method: &str) -> String {
+    format!("{}\n", json!({"jsonrpc": "2.0", "method": method}))
 }
 
 pub(super) fn cancel(id: u64) -> String {

@@ -5,7 +5,7 @@ use std::{path::PathBuf, sync::Arc};
 use serde::{Deserialize, Serialize};
 use supermux_accounts::{Account, AccountId, AccountUsage, LoginOptions, NewAccount, Registry, SwitchPolicy};
 
-use super::{Method, keys};
+use super::Method;
 use crate::{
     error::{Error, ErrorCode, Result},
     id::{LoginId, SessionId},
@@ -95,8 +95,8 @@ impl Method for AddAccount {
         ask(backend, move |registry| registry.add(self.0)).await
     }
 
-    fn leave_process(&mut self) {
-        keys::ensure(&mut self.0.key);
+    fn key(&mut self) -> Option<&mut Option<String>> {
+        Some(&mut self.0.key)
     }
 }
 
@@ -232,8 +232,8 @@ impl Method for StartLogin {
         Ok(entry.after(None).await)
     }
 
-    fn leave_process(&mut self) {
-        self.environment.get_or_insert_with(Environment::current);
+    fn environment(&mut self) -> Option<&mut Option<Environment>> {
+        Some(&mut self.environment)
     }
 }
 

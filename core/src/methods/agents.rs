@@ -42,13 +42,17 @@ impl Method for ListAgents {
         let (launcher, environment) = (backend.launcher.clone(), self.environment.unwrap_or_else(Environment::current));
         let list = move || {
             let config = launcher.config(launcher.config_file_of(&environment).as_ref())?;
-            Ok(Catalog::new(&launcher, &config, &self.cwd, &environment)?.list(&config))
+            let mut agents = Catalog::new(&launcher, &config, &self.cwd, &environment)?.list(&config);
+            for agent in &mut agents {
+                agent.missing = agent.command.first().is_some_and(|program| environment.lacks_program(program));
+            }
+            Ok(agents)
         };
         blocking(list).await
     }
 
-    fn leave_process(&mut self) {
-        self.environment.get_or_insert_with(Environment::current);
+    fn environment(&mut self) -> Option<&mut Option<Environment>> {
+        Some(&mut self.environment)
     }
 }
 
@@ -68,8 +72,8 @@ impl Method for CheckAgent {
         in_passing(backend, self.session, false, |_, _| async { Ok(()) }).await
     }
 
-    fn leave_process(&mut self) {
-        self.session.environment.get_or_insert_with(Environment::inherited).add_limits();
+    fn environment(&mut self) -> Option<&mut Option<Environment>> {
+        Some(&mut self.session.environment)
     }
 }
 
@@ -98,8 +102,8 @@ impl Method for ListModels {
         in_passing(backend, self.session, false, read).await
     }
 
-    fn leave_process(&mut self) {
-        self.session.environment.get_or_insert_with(Environment::inherited).add_limits();
+    fn environment(&mut self) -> Option<&mut Option<Environment>> {
+        Some(&mut self.session.environment)
     }
 }
 
@@ -130,8 +134,8 @@ impl Method for ParsePermissions {
         backend.with_files(parse).await
     }
 
-    fn leave_process(&mut self) {
-        self.environment.get_or_insert_with(Environment::current);
+    fn environment(&mut self) -> Option<&mut Option<Environment>> {
+        Some(&mut self.environment)
     }
 }
 
@@ -152,8 +156,8 @@ impl Method for ListAuthMethods {
         in_passing(backend, self.session, true, list).await
     }
 
-    fn leave_process(&mut self) {
-        self.session.environment.get_or_insert_with(Environment::inherited).add_limits();
+    fn environment(&mut self) -> Option<&mut Option<Environment>> {
+        Some(&mut self.session.environment)
     }
 }
 
@@ -176,8 +180,8 @@ impl Method for LogIn {
         in_passing(backend, self.session, true, log_in).await
     }
 
-    fn leave_process(&mut self) {
-        self.session.environment.get_or_insert_with(Environment::inherited).add_limits();
+    fn environment(&mut self) -> Option<&mut Option<Environment>> {
+        Some(&mut self.session.environment)
     }
 }
 

@@ -72,8 +72,8 @@ impl Method for UpdateContext {
         backend.engine.result_of(id, ticket).await
     }
 
-    fn leave_process(&mut self) {
-        keys::ensure(&mut self.key);
+    fn key(&mut self) -> Option<&mut Option<String>> {
+        Some(&mut self.key)
     }
 }
 

@@ -49,8 +49,8 @@ impl Method for InterruptSession {
         Ok(if goes_on(&snapshot) || calls.await.is_err() { Interruption::Unconfirmed } else { Interruption::Stopped })
     }
 
-    fn leave_process(&mut self) {
-        keys::ensure(&mut self.key);
+    fn key(&mut self) -> Option<&mut Option<String>> {
+        Some(&mut self.key)
     }
 }
 
@@ -75,8 +75,8 @@ macro_rules! queue_method {
                 backend.engine.submit(&self.session_id, mail).await
             }
 
-            fn leave_process(&mut self) {
-                keys::ensure(&mut self.key);
+            fn key(&mut self) -> Option<&mut Option<String>> {
+                Some(&mut self.key)
             }
         }
     };

@@ -66,8 +66,8 @@ impl Method for ListConversations {
         backend.with_files(move |launcher| launcher.saved_conversations(&self.agent, &self.cwd, &environment)).await
     }
 
-    fn leave_process(&mut self) {
-        self.environment.get_or_insert_with(Environment::current);
+    fn environment(&mut self) -> Option<&mut Option<Environment>> {
+        Some(&mut self.environment)
     }
 }
 
@@ -114,7 +114,7 @@ impl Method for TakeSessionBack {
         backend.engine.submit(&self.session_id, mail).await
     }
 
-    fn leave_process(&mut self) {
-        self.environment.get_or_insert_with(Environment::inherited).add_limits();
+    fn environment(&mut self) -> Option<&mut Option<Environment>> {
+        Some(&mut self.environment)
     }
 }

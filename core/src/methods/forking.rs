@@ -56,9 +56,12 @@ impl Method for ForkSession {
         launch(backend, Creation { id, record, key, environment }).await
     }
 
-    fn leave_process(&mut self) {
-        keys::ensure(&mut self.key);
-        self.options.environment.get_or_insert_with(Environment::inherited).add_limits();
+    fn key(&mut self) -> Option<&mut Option<String>> {
+        Some(&mut self.key)
+    }
+
+    fn environment(&mut self) -> Option<&mut Option<Environment>> {
+        Some(&mut self.options.environment)
     }
 }
 

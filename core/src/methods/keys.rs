@@ -21,10 +21,6 @@ pub(super) fn bind(name: Option<String>, method: &str, input: &impl Serialize) -
     Ok(Some(Key { name, digest: hex::encode(digest) }))
 }
 
-pub(super) fn ensure(key: &mut Option<String>) {
-    key.get_or_insert_with(|| uuid::Uuid::new_v4().to_string());
-}
-
 /// Keys are stored with their session, so a repeated creation must come to the same id.
 pub(super) fn session_id(chosen: Option<SessionId>, key: Option<&Key>) -> Result<SessionId> {
     match (chosen, key) {

@@ -11,6 +11,7 @@ mod conversations;
 mod creation;
 mod events;
 mod feed;
+mod files;
 mod forking;
 mod ids;
 mod keys;
@@ -44,11 +45,14 @@ pub(crate) use self::accounts::*;
 #[cfg(feature = "mcp")]
 pub(crate) use self::tools::*;
 pub(crate) use self::{
-    agents::*, backend::Backend, context::*, controls::*, conversations::*, events::*, feed::*, forking::*, ids::*,
-    opening::*, requests::*, running_calls::CallGuard, sessions::*, subagents::*, task_events::*, tasks::*, teams::*,
-    trust::*, worktrees::*,
+    agents::*, backend::Backend, context::*, controls::*, conversations::*, events::*, feed::*, files::*, forking::*,
+    ids::*, opening::*, requests::*, running_calls::CallGuard, sessions::*, subagents::*, task_events::*, tasks::*,
+    teams::*, trust::*, worktrees::*,
 };
-use crate::error::{Error, ErrorCode, Result};
+use crate::{
+    error::{Error, ErrorCode, Result},
+    model::Environment,
+};
 
 tokio::task_local! {
     /// The connection whose call is being answered. It is cancelled when that ends.
@@ -74,9 +78,15 @@ pub(crate) trait Method: Serialize + DeserializeOwned + Send + 'static {
 
     fn run(self, backend: &Arc<Backend>) -> impl Future<Output = Result<Self::Output>> + Send;
 
-    /// Adds what a host in another process needs: the caller's environment, and a key that makes
-    /// repeating the call safe.
-    fn leave_process(&mut self) {}
+    /// Where its key goes, which makes it safe to repeat.
+    fn key(&mut self) -> Option<&mut Option<String>> {
+        None
+    }
+
+    /// Where the caller's environment goes, which a host in another process does not have.
+    fn environment(&mut self) -> Option<&mut Option<Environment>> {
+        None
+    }
 }
 
 macro_rules! methods {
@@ -88,6 +98,14 @@ macro_rules! methods {
                     let error = Error::new(ErrorCode::UnsupportedOperation, format!("this host has no method {name:.100}"));
                     Box::pin(async { Err(error) })
                 }
+            }
+        }
+
+        /// `None` for a call that takes no environment, and for one that the host will refuse as it is.
+        pub(crate) fn lacking_environment(name: &str, params: &RawValue) -> Option<Lacking> {
+            match name {
+                $($(#[$built])* $method::NAME => lacking::<$method>(params),)*
+                _ => None,
             }
         }
 
@@ -162,6 +180,7 @@ methods![
     ReadTaskEvents,
     AllEvents,
     FindIds,
+    ListFiles,
     ListSubagents,
     MessageSubagent,
     StopSubagent,
@@ -209,8 +228,31 @@ methods![
 
 type Call = BoxFuture<'static, Result<Box<RawValue>>>;
 
+/// Takes a caller's environment, and gives the call's parameters with it.
+type Lacking = Box<dyn FnOnce(Environment) -> Result<Box<RawValue>> + Send>;
+
+fn lacking<M: Method>(params: &RawValue) -> Option<Lacking> {
+    let mut method = parse::<M>(params).ok()?;
+    method.environment()?;
+    Some(Box::new(move |inherited| {
+        add_environment(&mut method, || inherited);
+        encode(&method)
+    }))
+}
+
+/// Adds this process's limits, and `inherited` unless the caller chose an environment.
+pub(crate) fn add_environment(method: &mut impl Method, inherited: impl FnOnce() -> Environment) {
+    if let Some(environment) = method.environment() {
+        environment.get_or_insert_with(inherited).add_limits();
+    }
+}
+
+fn parse<M: Method>(params: &RawValue) -> serde_json::Result<M> {
+    serde_json::from_str(if params.get() == "null" { "{}" } else { params.get() })
+}
+
 fn call<M: Method>(backend: Arc<Backend>, params: &RawValue) -> Call {
-    let method = serde_json::from_str::<M>(if params.get() == "null" { "{}" } else { params.get() });
+    let method = parse::<M>(params);
     Box::pin(async move {
         let method = method.map_err(|error| Error::invalid_input(format!("the parameters of {}: {error}", M::NAME)))?;
         // Never its parameters or its error's message: they hold prompts, keys and what agents say.

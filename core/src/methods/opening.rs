@@ -47,9 +47,12 @@ impl Method for CreateSession {
         launch(backend, Creation { id, record, key, environment }).await
     }
 
-    fn leave_process(&mut self) {
-        keys::ensure(&mut self.key);
-        self.session.environment.get_or_insert_with(Environment::inherited).add_limits();
+    fn key(&mut self) -> Option<&mut Option<String>> {
+        Some(&mut self.key)
+    }
+
+    fn environment(&mut self) -> Option<&mut Option<Environment>> {
+        Some(&mut self.session.environment)
     }
 }
 
@@ -86,8 +89,8 @@ impl Method for GetOrCreateSession {
         ResumeSession { session_id: id, options }.run(backend).await
     }
 
-    fn leave_process(&mut self) {
-        self.session.environment.get_or_insert_with(Environment::inherited).add_limits();
+    fn environment(&mut self) -> Option<&mut Option<Environment>> {
+        Some(&mut self.session.environment)
     }
 }
 
@@ -124,10 +127,13 @@ impl Method for RunSession {
         Creation { id, record, key, environment }.submit(backend, first).await
     }
 
-    fn leave_process(&mut self) {
-        keys::ensure(&mut self.options.key);
+    fn key(&mut self) -> Option<&mut Option<String>> {
+        Some(&mut self.options.key)
+    }
+
+    fn environment(&mut self) -> Option<&mut Option<Environment>> {
         self.session.environment = self.session.environment.take().or(self.options.environment.take());
-        self.session.environment.get_or_insert_with(Environment::inherited).add_limits();
+        Some(&mut self.session.environment)
     }
 }
 
@@ -174,9 +180,12 @@ impl Method for AdoptSession {
             .await
     }
 
-    fn leave_process(&mut self) {
-        self.session.environment.get_or_insert_with(Environment::inherited).add_limits();
-        keys::ensure(&mut self.key);
+    fn key(&mut self) -> Option<&mut Option<String>> {
+        Some(&mut self.key)
+    }
+
+    fn environment(&mut self) -> Option<&mut Option<Environment>> {
+        Some(&mut self.session.environment)
     }
 }
 
@@ -246,7 +255,7 @@ impl Method for ResumeSession {
         started(backend, &self.session_id).await?
     }
 
-    fn leave_process(&mut self) {
-        self.options.environment.get_or_insert_with(Environment::inherited).add_limits();
+    fn environment(&mut self) -> Option<&mut Option<Environment>> {
+        Some(&mut self.options.environment)
     }
 }

@@ -65,8 +65,8 @@ impl Method for MessageSubagent {
         }
     }
 
-    fn leave_process(&mut self) {
-        keys::ensure(&mut self.key);
+    fn key(&mut self) -> Option<&mut Option<String>> {
+        Some(&mut self.key)
     }
 }
 

@@ -47,9 +47,12 @@ impl Method for SendPrompt {
         backend.engine.submit(&self.session_id, mail).await
     }
 
-    fn leave_process(&mut self) {
-        keys::ensure(&mut self.options.key);
-        self.options.environment.get_or_insert_with(Environment::inherited).add_limits();
+    fn key(&mut self) -> Option<&mut Option<String>> {
+        Some(&mut self.options.key)
+    }
+
+    fn environment(&mut self) -> Option<&mut Option<Environment>> {
+        Some(&mut self.options.environment)
     }
 }
 
@@ -83,9 +86,12 @@ impl Method for RetryTask {
         backend.engine.submit(&session, mail).await
     }
 
-    fn leave_process(&mut self) {
-        keys::ensure(&mut self.key);
-        self.environment.get_or_insert_with(Environment::inherited).add_limits();
+    fn key(&mut self) -> Option<&mut Option<String>> {
+        Some(&mut self.key)
+    }
+
+    fn environment(&mut self) -> Option<&mut Option<Environment>> {
+        Some(&mut self.environment)
     }
 }
 

@@ -98,8 +98,8 @@ impl Method for GetTrustQuestion {
         backend.with_files(move |launcher| self.ask(launcher)).await
     }
 
-    fn leave_process(&mut self) {
-        self.session.environment.get_or_insert_with(Environment::inherited);
+    fn environment(&mut self) -> Option<&mut Option<Environment>> {
+        Some(&mut self.session.environment)
     }
 }
 

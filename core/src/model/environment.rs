@@ -11,6 +11,8 @@ use secrecy::SecretString;
 use serde::{Deserialize, Serialize};
 use supermux_keeper::{LIMITS_VARIABLE, ProcessLimits};
 
+use crate::program::find_program;
+
 /// Travels with an inherited environment, and is removed before an agent starts.
 pub(crate) const INHERITED_MARK: &str = "SUPERMUX_INHERITED";
 
@@ -54,7 +56,7 @@ impl Environment {
     /// The same where the caller chose none. It never stands in for an environment that was chosen.
     pub(crate) fn inherited() -> Self {
         let mut environment = Self::current();
-        environment.set(INHERITED_MARK, "1".to_owned());
+        environment.set(INHERITED_MARK, "1");
         environment
     }
 
@@ -65,6 +67,12 @@ impl Environment {
     /// This process's umask and limits, as the value of `SUPERMUX_LIMITS` for a client in another language.
     pub fn current_limits() -> String {
         ProcessLimits::current().to_string()
+    }
+
+    /// Whether that program is sure not to be found. A relative path depends on where a session works.
+    pub fn lacks_program(&self, program: &str) -> bool {
+        let is_relative = program.contains('/') && !program.starts_with('/');
+        !is_relative && self.get("PATH").is_some_and(|folders| find_program(program, folders).is_none())
     }
 
     /// Adds this process's umask and limits, for an agent that another process is to start.
@@ -94,7 +102,7 @@ impl Environment {
         self
     }
 
-    fn set(&mut self, name: &str, value: String) {
+    pub(crate) fn set(&mut self, name: &str, value: impl Into<OsString>) {
         self.0.retain(|(held, _)| held != name);
         self.0.push((name.into(), value.into()));
     }

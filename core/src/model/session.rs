@@ -214,6 +214,8 @@ pub struct AgentSummary {
     pub protocol: String,
     /// The program that it runs, with leading arguments. Empty if each session must name one.
     pub command: Vec<String>,
+    /// That program is not on the caller's `PATH`.
+    pub missing: bool,
     /// What it can do, as far as that is known before it runs.
     pub capabilities: Capabilities,
     /// The usual values of its permissions, the default first.

@@ -243,6 +243,17 @@ pub enum ErrorCode {
     /// A coordinator could not be started.
     StartupFailed,
 
+    /// Another machine could not be reached, or the line to it did not come back.
+    HostUnreachable,
+    /// It refused the login.
+    HostLoginRefused,
+    /// Its host key is unknown or has changed.
+    HostKeyRejected,
+    /// It has no `supermux` program.
+    HostProgramMissing,
+    /// Its name now leads to another store, where a repeated call could do its work twice.
+    HostChanged,
+
     /// A code from a newer supermux.
     #[serde(other)]
     Unknown,

@@ -13,11 +13,11 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::{
     Abort,
-    git::{detached, last_words, without_checkout},
+    git::{last_words, without_checkout},
     io_failed,
     lock::{POLL, try_lock},
 };
-use crate::{error::Result, model::Environment};
+use crate::{error::Result, model::Environment, program::detached};
 
 /// The words reach the program as they are. Whatever it leaves running gets no copy of the lock, which is stdin.
 const WRAPPER: &str = r#"stem=$1; shift; echo $$ >"$stem.pid"; "$@" </dev/null; echo $? >"$stem.status""#;

@@ -4,7 +4,7 @@ use std::{
     ffi::{OsStr, OsString},
     fs::File,
     io::{self, Read, Seek, Write},
-    os::unix::{ffi::OsStrExt, process::CommandExt},
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     process::{Command, Stdio},
     sync::{Arc, mpsc},
@@ -15,7 +15,11 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio_util::sync::CancellationToken;
 
 use super::{Abort, Lock, failed};
-use crate::{error::Result, model::Environment, program::find_program};
+use crate::{
+    error::Result,
+    model::Environment,
+    program::{detached, find_program},
+};
 
 const TIMEOUT: Duration = Duration::from_secs(600);
 const MAX_OUTPUT_BYTES: u64 = 32 << 20;
@@ -211,12 +215,6 @@ fn name_of<S: AsRef<OsStr>>(arguments: &[S]) -> String {
 
 pub(super) fn without_checkout(environment: &Environment) -> impl Iterator<Item = (OsString, OsString)> {
     environment.0.iter().filter(|(name, _)| !CHECKOUT_VARIABLES.iter().any(|tied| name == tied)).cloned()
-}
-
-/// In a session of its own: it has no terminal to ask on, and a signal to the host's group passes it by.
-pub(super) fn detached(command: &mut Command) -> &mut Command {
-    // SAFETY: `setsid` is one system call, which is safe between fork and exec.
-    unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) }
 }
 
 fn tail(mut file: &File, bytes: u64) -> io::Result<Vec<u8>> {

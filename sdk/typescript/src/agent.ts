@@ -1,8 +1,7 @@
 // Agent definitions and session options, and how they go over the wire.
 
-import { resolve } from "node:path";
-
 import type { InlineDefinition, McpServer, NewSession } from "./protocol.js";
+import type { Route } from "./routes.js";
 import type { Toolbox } from "./serving.js";
 import type { Tool } from "./tool.js";
 
@@ -44,10 +43,14 @@ export function agent({ harness, ...options }: AgentOptions): Agent {
   return typeof harness === "string" ? { ...options, harness } : { ...harness, ...options };
 }
 
-export function newSession(target: string | Agent, options: Omit<SessionOptions, "env">): NewSession {
+export function newSession(route: Route, target: string | Agent, options: Omit<SessionOptions, "env">): NewSession {
   const members = [...team(target).values()];
-  const definitions = Object.fromEntries(members.map((member) => [member.name, inline(member)]));
-  return { ...wire({ ...options, cwd: options.cwd ?? "." }, OWN_SERVER), agent: nameOf(target), definitions };
+  const definitions = Object.fromEntries(members.map((member) => [member.name, inline(route, member)]));
+  return {
+    ...wire(route, { ...options, cwd: route.directory(options.cwd) }, OWN_SERVER),
+    agent: nameOf(target),
+    definitions,
+  };
 }
 
 export function toolbox(target: string | Agent | undefined, tools: readonly Tool[] | undefined): Toolbox {
@@ -74,27 +77,28 @@ function team(target: string | Agent, members = new Map<string, Agent>()): Map<s
   return members;
 }
 
-function inline({
-  name,
-  harness,
-  description,
-  subagents = {},
-  approvesForSubagents,
-  ...options
-}: Agent): InlineDefinition {
+function inline(
+  route: Route,
+  { name, harness, description, subagents = {}, approvesForSubagents, ...options }: Agent,
+): InlineDefinition {
   const names = Object.fromEntries(Object.entries(subagents).map(([key, child]) => [key, nameOf(child)]));
-  return { description, approvesForSubagents, subagents: names, session: { ...wire(options, name), agent: harness } };
+  return {
+    description,
+    approvesForSubagents,
+    subagents: names,
+    session: { ...wire(route, options, name), agent: harness },
+  };
 }
 
 function server(name: string, tools: readonly Tool[] | undefined): McpServer[] {
   return tools?.length ? [{ name, tools: tools.map((tool) => tool.spec) }] : [];
 }
 
-function wire(options: Omit<SessionOptions, "env">, serverName: string): NewSession {
+function wire(route: Route, options: Omit<SessionOptions, "env">, serverName: string): NewSession {
   const { model, effort, instructions, tools, cwd, configuration, context, ...rest } = options;
   return {
     ...rest,
-    cwd: cwd === undefined ? undefined : resolve(cwd),
+    cwd: cwd === undefined ? undefined : route.directory(cwd),
     configuration: { model, reasoningEffort: effort, ...configuration },
     context: {
       ...context,

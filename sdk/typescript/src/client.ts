@@ -5,6 +5,7 @@ import { known } from "./events.js";
 import { defaultProgram } from "./program.js";
 import { type CoordinatorInfo, type Event, type EventFilter, type Methods, SEND_OPTIONS } from "./protocol.js";
 import { Requests } from "./requests.js";
+import { Local, Remote } from "./routes.js";
 import { Serving } from "./serving.js";
 import { type PromptInput, type PromptOptions, Session, toWire } from "./session.js";
 import { Task } from "./task.js";
@@ -14,6 +15,10 @@ import { type Abortable, Transport } from "./transport.js";
 export interface ConnectOptions {
   /** Where sessions are kept. By default it is where the `supermux` command keeps them. */
   stateDir?: string;
+  /** Another machine, through `ssh` or `$SUPERMUX_SSH`. Paths are then its own, and this process's variables stay here. */
+  host?: string;
+  /** In place of `host`: any command that runs `supermux proxy`. */
+  pipe?: readonly string[];
   /** With `false`, no coordinator is ever started. */
   start?: boolean;
   /** The `supermux` program. By default `$SUPERMUX_PROGRAM`, the one of this package, or the one on `PATH`. */
@@ -31,10 +36,17 @@ export interface WithTools {
 /** Connects to the coordinator that the `supermux` command uses, and starts one if none runs. */
 export async function connect({
   stateDir,
+  host,
+  pipe,
   start = true,
   program = defaultProgram(),
 }: ConnectOptions = {}): Promise<Client> {
-  return new Client(await Transport.open(program, start, stateDir));
+  if (pipe && (host !== undefined || !Array.isArray(pipe) || pipe.length === 0)) {
+    throw new TypeError("`pipe` is the list of a command's words, and takes the place of `host`");
+  }
+  const options = { program, start, stateDir };
+  const way = pipe ? ["--"].concat(pipe) : host === undefined ? undefined : [`--host=${host}`];
+  return new Client(await Transport.open(way ? new Remote(options, way) : new Local(options)));
 }
 
 /**
@@ -76,10 +88,11 @@ export class Client implements AsyncDisposable {
     const { prompt, options, ofTask } = toWire<T>(input, only(isOfPrompt));
     const session = {
       ...newSession(
+        this.transport.route,
         agent,
         only((name) => !isOfPrompt(name)),
       ),
-      environment: this.transport.environment(env),
+      environment: this.transport.route.environment(env),
     };
     const { sessionId, taskId } = await this.transport.call("sessions.run", { session, prompt, options });
     const own = { toolbox: toolbox(agent, all.tools), env, group: all.group };

@@ -20,7 +20,7 @@ export class Sessions {
     { env, key, ...options }: SessionOptions & { key?: string } = {},
   ): Promise<Session> {
     const { transport } = this.#client;
-    const session = { ...newSession(agent, options), environment: transport.environment(env) };
+    const session = { ...newSession(transport.route, agent, options), environment: transport.route.environment(env) };
     const { sessionId, group } = await transport.call("sessions.create", { session, key });
     return new Session(this.#client, sessionId, { toolbox: toolbox(agent, options.tools), env, group });
   }
@@ -32,7 +32,10 @@ export class Sessions {
     { env, ...options }: Omit<SessionOptions, "id"> = {},
   ): Promise<Session> {
     const { transport } = this.#client;
-    const session = { ...newSession(agent, { ...options, id }), environment: transport.environment(env) };
+    const session = {
+      ...newSession(transport.route, agent, { ...options, id }),
+      environment: transport.route.environment(env),
+    };
     return this.#takeUp(await transport.call("sessions.getOrCreate", { session }), {
       agent,
       tools: options.tools,

@@ -1,6 +1,6 @@
 // One socket to one coordinator, with any number of calls in flight.
 
-import { createConnection, type Socket } from "node:net";
+import type { Socket } from "node:net";
 
 import { SupermuxError } from "./error.js";
 import type { ErrorInfo } from "./protocol.js";
@@ -25,19 +25,24 @@ interface Response {
 
 export class Connection {
   readonly #socket: Socket;
+  readonly #requests: Socket;
   readonly #waiting = new Map<number, (response: Response | typeof LOST) => void>();
   #lastId = 0;
   #foregroundCalls = 0;
   #unfinishedLine: Buffer[] = [];
 
-  constructor(path: string) {
-    this.#socket = createConnection(path);
+  /** A proxy has one socket for each direction. */
+  constructor(socket: Socket, requests = socket) {
+    this.#socket = socket;
+    this.#requests = requests;
     this.#socket.on("data", (bytes: Buffer) => {
       this.#read(bytes);
     });
     // A `close` follows every error.
     this.#socket.on("error", () => undefined);
+    this.#requests.on("error", () => undefined);
     this.#socket.on("close", () => {
+      this.#requests.destroy();
       for (const settle of this.#waiting.values()) settle(LOST);
     });
   }
@@ -59,14 +64,14 @@ export class Connection {
     }
     if (this.hasEnded) return LOST;
     const cancel = () => {
-      this.#socket.write(`${JSON.stringify({ jsonrpc: "2.0", method: "$/cancel", params: { id } })}\n`);
+      this.#requests.write(`${JSON.stringify({ jsonrpc: "2.0", method: "$/cancel", params: { id } })}\n`);
       this.#waiting.get(id)?.(LOST);
     };
     signal?.addEventListener("abort", cancel);
     this.#countForeground(background ? 0 : 1);
     const response = await new Promise<Response | typeof LOST>((settle) => {
       this.#waiting.set(id, settle);
-      this.#socket.write(line);
+      this.#requests.write(line);
     });
     this.#waiting.delete(id);
     this.#countForeground(background ? 0 : -1);

@@ -31,17 +31,26 @@ export interface Found extends CoordinatorInfo {
 export function runProgram(program: string, words: string[], stateDir: string | undefined): Promise<unknown> {
   const place = stateDir === undefined ? [] : [`--state-dir=${stateDir}`];
   return new Promise((resolve, reject) => {
-    execFile(program, [...words, "--json", ...place], (failure, stdout, stderr) => {
-      const line = stdout.split("\n").findLast((line) => line.startsWith("{"));
-      const value = line === undefined ? undefined : (JSON.parse(line) as ErrorInfo & { type: string });
-      if (value?.type === "error") {
-        reject(new SupermuxError(value));
-      } else if (failure) {
-        const cause = failure.code === "ENOENT" ? `there is no such program, and ${NOT_BUNDLED}` : stderr.trim();
-        reject(new SupermuxError({ code: "startup_failed", message: `${program}: ${cause || failure.message}` }));
-      } else {
-        resolve(value);
-      }
-    });
+    execFile(
+      program,
+      [...words, "--json", ...place],
+      { env: { ...process.env, SUPERMUX_HOST: undefined } },
+      (failure, stdout, stderr) => {
+        const line = stdout.split("\n").findLast((line) => line.startsWith("{"));
+        const value = line === undefined ? undefined : (JSON.parse(line) as ErrorInfo & { type: string });
+        if (value?.type === "error") {
+          reject(new SupermuxError(value));
+        } else if (failure) {
+          reject(startupFailure(program, failure, stderr));
+        } else {
+          resolve(value);
+        }
+      },
+    );
   });
+}
+
+export function startupFailure(program: string, failure: Error & { code?: unknown }, stderr: string): SupermuxError {
+  const cause = failure.code === "ENOENT" ? `there is no such program, and ${NOT_BUNDLED}` : stderr.trim();
+  return new SupermuxError({ code: "startup_failed", message: `${program}: ${cause || failure.message}` });
 }

@@ -203,6 +203,11 @@ export type Takes = "no" | "at-launch" | "live";
  * - `coordinator_auth_failed`: The coordinator refused the token.
  * - `invalid_config`: The coordinator's endpoint file is malformed, or an agent's access connections are unusable.
  * - `startup_failed`: A coordinator could not be started.
+ * - `host_unreachable`: Another machine could not be reached, or the line to it did not come back.
+ * - `host_login_refused`: It refused the login.
+ * - `host_key_rejected`: Its host key is unknown or has changed.
+ * - `host_program_missing`: It has no `supermux` program.
+ * - `host_changed`: Its name now leads to another store, where a repeated call could do its work twice.
  * - `unknown`: A code from a newer supermux.
  */
 export type ErrorCode =
@@ -294,6 +299,11 @@ export type ErrorCode =
   | "coordinator_auth_failed"
   | "invalid_config"
   | "startup_failed"
+  | "host_unreachable"
+  | "host_login_refused"
+  | "host_key_rejected"
+  | "host_program_missing"
+  | "host_changed"
   | "unknown";
 /**
  * The causes of a `Pause`.
@@ -1056,6 +1066,16 @@ export interface Methods {
       group?: string;
     };
     result: Ids;
+  };
+  /** The paths below a directory, relative to it, level by level. A folder's ends in a slash. Those of dependencies and builds are not entered. */
+  "files.list": {
+    params: {
+      /** An absolute path. */
+      directory: string;
+      /** How many to give, up to 50,000, which is the default. */
+      limit?: number;
+    };
+    result: string[];
   };
   /** A session's subagents, oldest first. */
   "subagents.list": {
@@ -3955,6 +3975,8 @@ export interface AgentSummary {
   error?: ErrorInfo;
   /** The agent that runs it. */
   harness: string;
+  /** That program is not on the caller's `PATH`. */
+  missing: boolean;
   /** The usual values of its permissions, the default first. */
   modes?: Mode[];
   /** Its name, with `repo:` or `global:` before that of a file. */

@@ -150,8 +150,8 @@ export class Session {
   }
 
   /** @internal */
-  environment(): wire.Environment {
-    return this.transport.environment(this.#own.env);
+  environment(): wire.Environment | undefined {
+    return this.transport.route.environment(this.#own.env);
   }
 
   /** @internal */

@@ -1,17 +1,13 @@
 // Carries each call to the coordinator, as often as it takes to get an answer.
 
 import { randomUUID } from "node:crypto";
-import { existsSync } from "node:fs";
-import { readFile } from "node:fs/promises";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 
-import { type CallOptions, Connection, LOST } from "./connection.js";
+import { type CallOptions, type Connection, LOST } from "./connection.js";
 import { hasCode, SupermuxError } from "./error.js";
-import { type Found, runProgram } from "./program.js";
-import { type CoordinatorInfo, DONE_IF_REPEATED, type Environment, KEYED, type Methods } from "./protocol.js";
+import { type CoordinatorInfo, DONE_IF_REPEATED, KEYED, type Methods } from "./protocol.js";
+import { type Link, PATIENCE_MS, type Route } from "./routes.js";
 
-const PATIENCE_MS = 15_000;
 const RETRY_MS = 50;
 /** A call that outlives this many coordinators in quick succession may be what kills them. */
 const MAX_ATTEMPTS = 100;
@@ -21,38 +17,23 @@ export interface Abortable {
   signal?: AbortSignal | undefined;
 }
 
-interface Link {
-  connection: Connection;
-  info: CoordinatorInfo;
-  found: Found;
-}
-
 export class Transport {
-  readonly #program: string;
-  readonly #starts: boolean;
+  readonly route: Route;
+  readonly #closed = new AbortController();
   #link: Link;
   #relinking: Promise<void> | undefined;
-  #isClosed = false;
 
-  private constructor(program: string, starts: boolean, link: Link) {
-    this.#program = program;
-    this.#starts = starts;
+  private constructor(route: Route, link: Link) {
+    this.route = route;
     this.#link = link;
   }
 
-  static async open(program: string, starts: boolean, stateDir: string | undefined): Promise<Transport> {
-    return new Transport(program, starts, await patiently(() => link(program, starts, stateDir)));
+  static async open(route: Route): Promise<Transport> {
+    return new Transport(route, await patiently(() => route.link()));
   }
 
   get info(): CoordinatorInfo {
     return this.#link.info;
-  }
-
-  /** The variables for an agent: those that were chosen, or else this process's. */
-  environment(chosen: Record<string, string | undefined> | undefined): Environment {
-    const variables = { ...(chosen ?? { ...process.env, SUPERMUX_INHERITED: "1" }) };
-    const all = Object.entries({ ...variables, SUPERMUX_LIMITS: this.#link.found.callerLimits });
-    return all.filter((pair: [string, string | undefined]) => pair[1] !== undefined);
   }
 
   async call<M extends keyof Methods>(
@@ -77,54 +58,26 @@ export class Transport {
   }
 
   close(): void {
-    this.#isClosed = true;
+    this.#closed.abort(new SupermuxError({ code: "core_closed", message: "the client was closed" }));
     this.#link.connection.close();
   }
 
   async #connection(): Promise<Connection> {
-    if (this.#link.connection.hasEnded && !this.#isClosed) {
+    const { signal } = this.#closed;
+    if (this.#link.connection.hasEnded && !signal.aborted) {
       await (this.#relinking ??= this.#relink().finally(() => (this.#relinking = undefined)));
     }
-    if (!this.#isClosed) return this.#link.connection;
-    this.#link.connection.close();
-    throw new SupermuxError({ code: "core_closed", message: "the client was closed" });
+    if (signal.aborted) this.#link.connection.close();
+    signal.throwIfAborted();
+    return this.#link.connection;
   }
 
   async #relink(): Promise<void> {
-    const { stateDir } = this.#link.found;
-    this.#link = await patiently(async () => {
-      // A coordinator that dies leaves this file, and one that is stopped removes it.
-      if (this.#isClosed || !existsSync(endpointFile(stateDir))) {
-        throw new SupermuxError({ code: "core_closed", message: "the coordinator was stopped" });
-      }
-      // One that this client may not start is given the time to come back.
-      return link(this.#program, this.#starts, stateDir).catch((error: unknown) => {
-        if (!hasCode(error, "coordinator_unavailable")) throw error;
-        return undefined;
-      });
+    this.#link = await patiently(() => {
+      this.#closed.signal.throwIfAborted();
+      return this.route.link(this.#link.info, this.#closed.signal);
     });
   }
-}
-
-function endpointFile(stateDir: string): string {
-  return join(stateDir, "coordinator.json");
-}
-
-/** Gives nothing if the coordinator went away meanwhile. */
-async function link(program: string, starts: boolean, stateDir: string | undefined): Promise<Link | undefined> {
-  const found = (await runProgram(program, ["coordinator", starts ? "start" : "status"], stateDir)) as Found;
-  if (!(found.features as string[] | undefined)?.includes("inlineDefinitions")) {
-    const message = "the coordinator is of an older version; `supermux coordinator stop` leaves its agents running";
-    throw new SupermuxError({ code: "coordinator_incompatible", message });
-  }
-  const endpoint = await readFile(endpointFile(found.stateDir), "utf8").catch(() => undefined);
-  if (endpoint === undefined) return undefined;
-  const { socket, token } = JSON.parse(endpoint) as { socket: string; token: string };
-  const connection = new Connection(socket);
-  const info = await connection.call("hello", { token, protocol: 1 }, { signal: AbortSignal.timeout(PATIENCE_MS) });
-  if (info !== LOST) return { connection, info: info as CoordinatorInfo, found };
-  connection.close();
-  return undefined;
 }
 
 async function patiently(attempt: () => Promise<Link | undefined>): Promise<Link> {

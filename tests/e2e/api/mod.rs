@@ -1,6 +1,6 @@
 //! The library's API, on fake agents.
 
-/// Runs each `async fn(&mut Rig)` twice: on a core, and on a client of a core that serves.
+/// Runs each `async fn(&mut Rig)` three times: on a core, on a client of a core that serves, and through a proxy.
 macro_rules! embedded_and_connected {
     ($($test:ident),* $(,)?) => {$(
         mod $test {
@@ -12,6 +12,11 @@ macro_rules! embedded_and_connected {
             #[test]
             fn connected() {
                 crate::api::rig::run(crate::api::rig::Via::Client, super::$test);
+            }
+
+            #[test]
+            fn proxied() {
+                crate::api::rig::run(crate::api::rig::Via::Proxy, super::$test);
             }
         }
     )*};

@@ -4,8 +4,9 @@ use std::{fmt::Debug, ops::Deref};
 
 use futures_util::TryStreamExt;
 use supermux_core::{
-    Agent, Api, Client, CloseMode, Core, CoreBuilder, Environment, ErrorCode, EventQuery, Limits, NewSession, Result,
-    ResumeOptions, SendOptions, Session, SessionId, SessionSnapshot, Subscription, Task, drivers,
+    Agent, Api, Client, CloseMode, Core, CoreBuilder, Environment, ErrorCode, EventQuery, Limits, NewSession,
+    RemoteHost, Result, ResumeOptions, SendOptions, Session, SessionId, SessionSnapshot, Subscription, Task,
+    WhenAbsent, drivers,
     event::{Event, Request, TaskState},
 };
 use supermux_tests::{Gate, PATIENCE, Sandbox, TestAgent, binary, eventually, files_holding};
@@ -19,6 +20,7 @@ pub(super) const FAKES: [&str; 3] = ["claude", "codex", "acp"];
 pub(super) enum Via {
     Core,
     Client,
+    Proxy,
 }
 
 pub(super) struct Rig {
@@ -76,6 +78,13 @@ impl Rig {
             Via::Client => {
                 core.serve().unwrap();
                 Api::clone(&Client::find(self.sandbox.state()).await.unwrap().unwrap())
+            }
+            Via::Proxy => {
+                core.serve().unwrap();
+                // It does not name the sandbox in its arguments, and so is not among its processes.
+                let proxy = RemoteHost::command(["env", "-u", "SHELL", binary("supermux").to_str().unwrap(), "proxy"]);
+                let host = proxy.unwrap().state_dir(self.sandbox.state());
+                Api::clone(&Client::find_remote(host, WhenAbsent::GiveUp).await.unwrap().unwrap())
             }
         };
         self.open = Some((core, api));

@@ -1,9 +1,9 @@
 //! `acp`, with the test as the editor.
 
 use serde_json::{Value, json};
-use supermux_tests::{Running, Sandbox, binary, team::kill_coordinator, wait_for};
+use supermux_tests::{Invocation, Running, Sandbox, binary, team::kill_coordinator, wait_for};
 
-use super::{AGENT, Cli, assert_has, text};
+use super::{AGENT, Cli, assert_has, remote::Pair, text};
 
 struct Editor {
     agent: Running,
@@ -12,7 +12,11 @@ struct Editor {
 
 impl Editor {
     fn start(sandbox: &Sandbox) -> Self {
-        let mut editor = Self { agent: sandbox.supermux(["acp"]).args(AGENT.run_args()).spawn(), calls: 0 };
+        Self::of(sandbox.supermux(["acp"]))
+    }
+
+    fn of(command: Invocation) -> Self {
+        let mut editor = Self { agent: command.args(AGENT.run_args()).spawn(), calls: 0 };
         let introduction = editor.call("initialize", json!({"protocolVersion": 1}));
         assert_eq!(introduction["result"]["agentCapabilities"]["loadSession"], true);
         editor
@@ -265,4 +269,21 @@ fn a_refused_login_names_a_way_to_sign_in_and_half_an_emoji_is_replaced() {
     );
     assert_eq!(editor.reply(99)["result"]["stopReason"], "end_turn");
     assert_eq!(editor.said("agent_message_chunk"), "\u{fffd}");
+}
+
+#[test]
+fn a_session_on_another_machine_works_there_without_the_editors_servers() {
+    let pair @ Pair { near, far } = &Pair::new();
+    let mut editor = Editor::of(pair.remote(&["acp", "--cwd"]).args([far.work()]));
+    let server = json!({"name": "local", "command": "true", "env": [{"name": "KEY", "value": "of-the-editor"}]});
+    let created = editor.call("session/new", json!({"cwd": near.work(), "mcpServers": [server]}));
+    let session = text(&created["result"]["sessionId"]);
+    let prompt = editor.prompt(&session, "[[say before]] [[shell touch made]] [[say after]]");
+    let request = editor.request("touch made");
+    far.drop_line();
+    editor.choose(&request, "Allow once");
+    assert_eq!(editor.reply(prompt)["result"], json!({"stopReason": "end_turn"}));
+    assert_eq!(editor.said("agent_message_chunk").replace('\n', ""), "beforeafter");
+    assert!(far.read("made").is_some() && supermux_tests::files_holding(far.root(), "of-the-editor").is_empty());
+    assert_eq!(editor.call("session/list", json!({"cwd": near.work()}))["result"]["sessions"][0]["sessionId"], session);
 }

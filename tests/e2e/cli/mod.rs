@@ -19,6 +19,7 @@ mod log;
 mod logins;
 mod people;
 mod prune;
+mod remote;
 mod requests;
 mod results;
 mod secrets;

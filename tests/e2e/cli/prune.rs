@@ -1,5 +1,7 @@
 //! `prune`.
 
+use serde_json::json;
+use supermux_core::Client;
 use supermux_tests::{
     Sandbox,
     team::{define, delegate},
@@ -43,4 +45,18 @@ fn it_spares_the_child_of_an_open_session() {
     assert_eq!(pruned(&sandbox, &["--older-than", "0s"]), [""; 0]);
     sandbox.json(&["close", "lead", "--shutdown"]).success();
     assert_eq!(pruned(&sandbox, &["--older-than", "0s"]), ["lead", &child]);
+}
+
+#[test]
+fn it_spares_a_session_for_as_long_as_it_is_kept_for_someone() {
+    let sandbox = Sandbox::new();
+    sandbox.start(&["hi", "--close"]).run().success();
+    for (metadata, expected) in [(json!({"supermux.keptFor": "a workflow"}), &[][..]), (json!({"other": 1}), &["s1"])] {
+        let mark = async {
+            let client = Client::find(sandbox.state()).await?.unwrap();
+            client.sessions().handle(&"s1".parse()?).set_metadata(metadata).await
+        };
+        tokio::runtime::Runtime::new().unwrap().block_on(mark).unwrap();
+        assert_eq!(pruned(&sandbox, &["--older-than", "0"]), expected);
+    }
 }

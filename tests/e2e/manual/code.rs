@@ -9,6 +9,7 @@
 //! | Any | A test in `tests/real` that takes it with `only_block` |
 //! | `ts` and `python` of the SDKs | `packaging/check`, which runs them on the installed packages |
 //! | Other `python`, and `bash` that needs jq | A test of its own, in `recipes` |
+//! | Any of `docs/temporal.md` | `tests/fleet` |
 //! | `text` | Nothing: it is a picture |
 
 use std::path::Path;
@@ -20,7 +21,7 @@ use supermux_tests::{Sandbox, blocks, example};
 use super::{files_below, pages, read, readers_machine, script};
 
 const EXAMPLES: [&str; 2] = ["tests/examples/manual.rs", "testkit/tests/host.rs"];
-const BUILD_SCRIPTS: [&str; 2] = [".ci/run", "tests/packaging"];
+const BUILD_SCRIPTS: [&str; 3] = [".ci/run", ".ci/lint", "tests/packaging"];
 /// The lines that no test runs begin so. They measure or fuzz, which takes a release build and minutes.
 const NOT_RUN: [&str; 3] = ["tests/benchmark", "cargo install cargo-fuzz", "fuzz/run "];
 
@@ -34,6 +35,7 @@ fn every_block_is_run() {
             let taken = format!("only_block(include_str!(\"../../{}\"), \"{language}\")", page.display());
             match language {
                 _ if real_tests.contains(&taken) => {}
+                _ if page.ends_with("temporal.md") => {}
                 "bash" if content.contains("| jq") => {}
                 "sh" | "bash" => run(machine.get_or_insert_with(readers_machine), language, content),
                 "toml" | "ini" => save(machine.get_or_insert_with(readers_machine), content),

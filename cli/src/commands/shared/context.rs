@@ -7,9 +7,12 @@ use supermux_core::{Context as SessionContext, ContextPolicy, McpServer};
 
 use super::{
     prompt::read_text,
-    values::{absolute, command_words, one_of},
+    values::{command_words, one_of},
 };
-use crate::failure::{Failure, Result};
+use crate::{
+    client::machine::Machine,
+    failure::{Failure, Result},
+};
 
 #[derive(Args)]
 pub(crate) struct ContextItems {
@@ -56,8 +59,8 @@ pub(crate) struct ReplacementContext {
 }
 
 impl NewContext {
-    pub(crate) fn read(&self) -> Result<SessionContext> {
-        let mut context = self.items.read()?;
+    pub(crate) fn read(&self, machine: &Machine) -> Result<SessionContext> {
+        let mut context = self.items.read(machine)?;
         context.instructions.clone_from(&self.instructions);
         for path in &self.instructions_file {
             let name = format!("the instructions file {}", path.display());
@@ -69,19 +72,21 @@ impl NewContext {
 
 impl ReplacementContext {
     /// `None` means that the session keeps its present context.
-    pub(crate) fn read(&self) -> Result<Option<SessionContext>> {
-        Ok(Some(self.items.read()?).filter(|context| self.no_context || !context.is_empty()))
+    pub(crate) fn read(&self, machine: &Machine) -> Result<Option<SessionContext>> {
+        Ok(Some(self.items.read(machine)?).filter(|context| self.no_context || !context.is_empty()))
     }
 }
 
 impl ContextItems {
-    pub(crate) fn read(&self) -> Result<SessionContext> {
+    pub(crate) fn read(&self, machine: &Machine) -> Result<SessionContext> {
         let mut context = SessionContext::default();
-        (context.skills, context.plugins) = (folders(&self.skills)?, folders(&self.plugin)?);
+        (context.skills, context.plugins) = (folders(machine, &self.skills)?, folders(machine, &self.plugin)?);
         for entry in &self.mcp {
             context.mcp_servers.push(match entry.split_once('=') {
                 Some((name, url)) if McpServer::is_url(url.trim()) => McpServer::remote(name, url.trim()),
-                Some((name, line)) => McpServer::external(name, command_words(&format!("--mcp {name}"), line)?),
+                Some((name, line)) => {
+                    McpServer::external(name, command_words(machine, &format!("--mcp {name}"), line)?)
+                }
                 None => McpServer::host(entry),
             });
         }
@@ -116,8 +121,8 @@ fn value_of(variable: &str, option: &str, server: &McpServer) -> Result<String> 
     env::var(variable).map_err(unset)
 }
 
-pub(crate) fn folders(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let folder = |path: &PathBuf| match absolute(path)? {
+pub(crate) fn folders(machine: &Machine, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let folder = |path: &PathBuf| match machine.absolute(path)? {
         path if path.to_str().is_none() => Err(Failure::usage(format!("the path {path:?} is not UTF-8"))),
         path => Ok(path.components().collect()),
     };

@@ -305,7 +305,7 @@ fn print_result(output: &mut Output, task: &TaskSnapshot, text_was_shown: bool) 
     output.end_line()?;
     if let Some(diffstat) = task.summary.diffstat {
         let advice = format!("; `supermux diff {}` shows the session's work", task.summary.session_id);
-        output.note(style::QUIET, &format!("{diffstat}{}", if diffstat.files > 0 { &advice } else { "" }))?;
+        output.advise(style::QUIET, &format!("{diffstat}{}", if diffstat.files > 0 { &advice } else { "" }))?;
     }
     if *denied > 0 {
         output.note(style::NOTICE, &format!("tool calls denied: {denied}"))?;
@@ -319,7 +319,7 @@ fn print_result(output: &mut Output, task: &TaskSnapshot, text_was_shown: bool) 
 
 fn print_pause(output: &mut Output, task: &TaskSummary, pause: &Pause) -> Result<()> {
     if !output.is_json() {
-        return output.note(style::NOTICE, &tasks::pause_advice(&task.session_id, pause));
+        return output.advise(style::NOTICE, &tasks::pause_advice(&task.session_id, pause));
     }
     let mut line = json!(pause);
     (line["sessionId"], line["taskId"]) = (json!(task.session_id), json!(task.task_id));

@@ -1,13 +1,13 @@
 //! What the commands that create a session share: its options, the question about trust, and printing its id.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 use supermux_core::{Approve, Client, NewSession, Session};
 
 use super::{
     context::NewContext,
-    values::{absolute, command_words, one_of},
+    values::{command_words, one_of},
 };
 use crate::{
     client::Context,
@@ -21,7 +21,7 @@ pub(crate) struct SessionOptions {
     /// Its id: 1 to 128 letters, digits, _ or - [default: a new one]
     #[arg(long)]
     pub(crate) id: Option<String>,
-    /// Where the agent works [default: here]
+    /// Where the agent works [default: here; needed with --host]
     #[arg(long, value_name = "DIR")]
     pub(crate) cwd: Option<PathBuf>,
     #[command(flatten)]
@@ -83,16 +83,18 @@ pub(crate) struct SessionDraft {
 }
 
 impl SessionDraft {
-    pub(crate) fn new(context: &Context, agent: String, options: SessionOptions) -> Result<Self> {
-        let mut session = NewSession::new(agent, absolute(options.cwd.as_deref().unwrap_or(Path::new(".")))?);
+    pub(crate) async fn new(context: &Context, agent: String, options: SessionOptions) -> Result<Self> {
+        let mut session = NewSession::new(agent, context.directory(options.cwd.as_deref(), "--cwd").await?);
+        let machine = context.paths().await?;
         session.id = options.id.as_deref().map(str::parse).transpose()?;
-        session.command = options.command.as_deref().map(|line| command_words("--command", line)).transpose()?;
+        session.command =
+            options.command.as_deref().map(|line| command_words(machine, "--command", line)).transpose()?;
         session.allow_state_in_cwd = options.allow_state_in_cwd;
         (session.worktree, session.base) = (options.worktree.worktree, options.worktree.base);
         session.configuration.model = options.model.model;
         session.configuration.reasoning_effort = options.model.effort;
         session.configuration.service_tier = options.model.tier;
-        (session.context, session.context_policy) = (options.context.read()?, options.context.context_policy);
+        (session.context, session.context_policy) = (options.context.read(machine)?, options.context.context_policy);
         (session.approve, session.trust, session.all_frames) = (options.approve, options.trust, options.all_frames);
         session.account = options.account.as_deref().map(Into::into);
         session.group = context.global.group();

@@ -1,15 +1,14 @@
-//! Parses the values of options: enums, durations, paths and command lines.
+//! Parses the values of options: enums, durations and command lines.
 
-use std::{
-    path::{self, Path, PathBuf},
-    time::Duration,
-};
+use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::de::DeserializeOwned;
-use supermux_core::ErrorCode;
 
-use crate::failure::{Failure, Result};
+use crate::{
+    client::machine::Machine,
+    failure::{Failure, Result},
+};
 
 /// Reads one of the core's enums by its names in JSON.
 pub(crate) fn one_of<T>(names: &'static [&'static str]) -> impl TypedValueParser<Value = T>
@@ -37,16 +36,13 @@ pub(crate) fn dollars(text: &str) -> Result<f64, &'static str> {
     amount.filter(|amount| amount.is_finite() && *amount > 0.0).ok_or("expected US dollars above 0, such as 0.50")
 }
 
-pub(crate) fn absolute(path: &Path) -> Result<PathBuf> {
-    let failed = |error| format!("the current directory cannot be used: {error}");
-    path::absolute(path).map_err(|error| Failure::new(ErrorCode::InvalidWorkdir, failed(error)))
-}
-
-pub(crate) fn command_words(flag: &str, line: &str) -> Result<Vec<String>> {
+pub(crate) fn command_words(machine: &Machine, flag: &str, line: &str) -> Result<Vec<String>> {
     let mut words = shell_words::split(line).map_err(|error| Failure::usage(format!("{flag}: {error}")))?;
     match words.first_mut() {
         // As in a shell, a relative program is found from here, wherever the agent then works.
-        Some(program) if program.contains('/') => *program = absolute(program.as_ref())?.to_string_lossy().into(),
+        Some(program) if program.contains('/') => {
+            *program = machine.absolute(program.as_ref())?.to_string_lossy().into()
+        }
         Some(program) if !program.is_empty() => {}
         _ => return Err(Failure::usage(format!("{flag} names no program"))),
     }

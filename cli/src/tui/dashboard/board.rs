@@ -1,4 +1,4 @@
-//! The dashboard's data: a copy of the open and the recently closed sessions, which [`Watcher`] keeps current.
+//! One machine's data: a copy of its open and the recently closed sessions, which [`Watcher`] keeps current.
 //!
 //! An event marks its session as stale, and stale sessions are read again in batches. A periodic listing finds the
 //! changes that have no event.
@@ -19,7 +19,11 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::client::live::{QUEUED_SHOWN, summaries};
+use super::Machines;
+use crate::client::{
+    live::{QUEUED_SHOWN, summaries},
+    machine::Machine,
+};
 
 type Result<T> = std::result::Result<T, Error>;
 
@@ -31,8 +35,18 @@ const CONCURRENCY: usize = 16;
 /// A search finds the older ones.
 const CLOSED_SESSIONS: u32 = 100;
 
-#[derive(Default)]
+/// A session among those of all machines: its board's place, and its id.
+pub(super) type Key = (usize, SessionId);
+
 pub(super) struct Board {
+    pub(super) machine: Machine,
+    /// `None` until it is connected.
+    pub(super) api: Option<Api>,
+    /// Why it is not connected.
+    pub(super) failure: Option<Error>,
+    /// Why its calls are waiting.
+    pub(super) trouble: Option<String>,
+    pub(super) was_stopped: bool,
     pub(super) is_loaded: bool,
     pub(super) sessions: BTreeMap<SessionId, Entry>,
     /// Oldest first.
@@ -40,7 +54,27 @@ pub(super) struct Board {
     stale: BTreeSet<SessionId>,
 }
 
+impl Board {
+    pub(super) fn new(machine: Machine, api: Option<Api>) -> Self {
+        let (failure, trouble, was_stopped, is_loaded, sessions, requests, stale) = Default::default();
+        Self { machine, api, failure, trouble, was_stopped, is_loaded, sessions, requests, stale }
+    }
+
+    /// Forgets its sessions, which nothing can be done about now.
+    pub(super) fn fail(&mut self, error: Error) {
+        let was_stopped = self.was_stopped || error.code == ErrorCode::CoreClosed;
+        *self = Self { failure: Some(error), was_stopped, ..Self::new(self.machine.clone(), None) };
+    }
+
+    /// Its sessions have been read, or will not be soon.
+    pub(super) fn is_settled(&self) -> bool {
+        self.is_loaded || self.failure.is_some()
+    }
+}
+
 pub(super) struct Entry {
+    /// Its board's place.
+    pub(super) machine: usize,
     pub(super) session: SessionSnapshot,
     /// The first few queued tasks.
     pub(super) queued: Vec<TaskSummary>,
@@ -48,16 +82,27 @@ pub(super) struct Entry {
     pub(super) subagents: Vec<Subagent>,
 }
 
+impl Entry {
+    pub(super) fn key(&self) -> Key {
+        (self.machine, self.session.session_id.clone())
+    }
+}
+
 pub(super) struct Watcher<'a> {
     api: &'a Api,
-    group: Option<String>,
-    pub(super) board: watch::Sender<Board>,
+    group: &'a Option<String>,
+    boards: &'a watch::Sender<Vec<Board>>,
+    at: usize,
     is_stale: Notify,
 }
 
 impl<'a> Watcher<'a> {
-    pub(super) fn new(api: &'a Api, group: Option<String>) -> Self {
-        Self { api, group, board: watch::Sender::default(), is_stale: Notify::new() }
+    pub(super) fn new(api: &'a Api, machines: &'a Machines, at: usize) -> Self {
+        Self { api, group: &machines.group, boards: &machines.boards, at, is_stale: Notify::new() }
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Board)) {
+        self.boards.send_modify(|boards| change(&mut boards[self.at]));
     }
 
     /// Ends only if the host is lost. It may be dropped and called again.
@@ -71,8 +116,8 @@ impl<'a> Watcher<'a> {
                     event.body,
                     AssistantDelta { .. } | ReasoningDelta { .. } | CommandOutput { .. } | ToolCall(_)
                 ) {
-                    self.board.send_if_modified(|board| {
-                        board.stale.insert(event.session_id);
+                    self.boards.send_if_modified(|boards| {
+                        boards[self.at].stale.insert(event.session_id);
                         false
                     });
                     self.is_stale.notify_one();
@@ -91,10 +136,10 @@ impl<'a> Watcher<'a> {
                     self.is_stale.notified().await;
                     sleep(GATHER).await;
                     let mut stale = BTreeSet::new();
-                    self.board.send_modify(|board| stale = std::mem::take(&mut board.stale));
+                    self.change(|board| stale = std::mem::take(&mut board.stale));
                     let fresh = snapshots(self.api, &stale).await?;
                     stale.retain(|id| fresh.iter().all(|session| session.session_id != *id));
-                    self.board.send_modify(|board| board.sessions.retain(|id, _| !stale.contains(id)));
+                    self.change(|board| board.sessions.retain(|id, _| !stale.contains(id)));
                     self.store(fresh).await?;
                 }
             };
@@ -107,10 +152,10 @@ impl<'a> Watcher<'a> {
 
     async fn recount(&self) -> Result<()> {
         let mut filter = SessionFilter::default().with_closed_limit(CLOSED_SESSIONS);
-        filter.group.clone_from(&self.group);
+        filter.group.clone_from(self.group);
         let mut sessions: Vec<_> = self.api.sessions().list(filter).try_collect().await?;
         let ids: BTreeSet<_> = sessions.iter().map(|session| session.session_id.clone()).collect();
-        self.board.send_modify(|board| {
+        self.change(|board| {
             board.sessions.retain(|id, _| ids.contains(id));
             sessions.retain(|session| board.sessions.get(&session.session_id).is_none_or(|it| it.session != *session));
         });
@@ -118,11 +163,11 @@ impl<'a> Watcher<'a> {
     }
 
     async fn store(&self, mut sessions: Vec<SessionSnapshot>) -> Result<()> {
-        sessions.retain(|session| self.group.is_none() || session.group == self.group);
+        sessions.retain(|session| self.group.is_none() || session.group == *self.group);
         let readings = stream::iter(sessions).map(async |session| unless_forgotten(self.read(session).await));
         let entries: Vec<_> = readings.buffer_unordered(CONCURRENCY).try_collect().await?;
         let mut requests = self.api.requests().list(None).await?;
-        self.board.send_modify(|board| {
+        self.change(|board| {
             board.sessions.extend(entries.into_iter().flatten().map(|entry| (entry.session.session_id.clone(), entry)));
             requests.retain(|request| board.sessions.contains_key(&request.session_id));
             (board.requests, board.is_loaded) = (requests, true);
@@ -137,7 +182,7 @@ impl<'a> Watcher<'a> {
             subagents = self.api.sessions().handle(&session.session_id).subagents().await?;
             subagents.retain(|subagent| subagent.status == SubagentStatus::Running);
         }
-        Ok(Entry { session, queued, subagents })
+        Ok(Entry { machine: self.at, session, queued, subagents })
     }
 }
 

@@ -1,9 +1,10 @@
 //! What each key does in the dashboard.
 
 use ratatui::crossterm::event::KeyCode;
-use supermux_core::{Delivery, SessionSnapshot};
+use supermux_core::{Api, Delivery, SessionSnapshot};
+use tokio::task::JoinSet;
 
-use super::{Mode, Question, Step, View, board::Board, form, search};
+use super::{Mode, Question, Selection, Step, View, board::Board, form, search};
 use crate::{
     failure::Exit,
     terminal::{sessions, style},
@@ -30,7 +31,7 @@ pub(super) const HELP: &[(&str, &str)] = &[
 ];
 
 impl View<'_> {
-    pub(super) fn input(&mut self, input: Input, board: &Board) -> Option<Step> {
+    pub(super) fn input(&mut self, input: Input, boards: &[Board]) -> Option<Step> {
         match input {
             Input::Redraw => return None,
             Input::Ctrl('c') => return Some(Step::Leave(Exit::CtrlC)),
@@ -44,17 +45,18 @@ impl View<'_> {
         }
         let (is_enter, is_escape) = (input == Input::Key(KeyCode::Enter), input == Input::Key(KeyCode::Esc));
         match std::mem::replace(&mut self.mode, Mode::Browsing) {
-            Mode::Browsing => return self.command(input, board),
+            Mode::Browsing => return self.command(input, boards),
             Mode::Searching if is_escape => self.end_search(),
             _ if is_escape => {}
-            Mode::Answering(mut panel) => match panel.input(input) {
-                Some(answer) => self.calls.respond(self.api, &panel.request().id, answer),
-                None => self.mode = Mode::Answering(panel),
+            Mode::Answering(api, mut panel) => match panel.input(input) {
+                Some(answer) => self.calls.respond(&api, &panel.request().id, answer),
+                None => self.mode = Mode::Answering(api, panel),
             },
-            Mode::Starting if is_enter => self.start(),
+            Mode::Starting if is_enter => self.start(boards),
             Mode::Starting => {
-                self.form.input(input);
+                let chosen = self.form.input(input);
                 self.mode = Mode::Starting;
+                chosen.into_iter().for_each(|machine| self.open_form(boards, machine));
             }
             Mode::Sending(session) if is_enter && !self.draft.is_empty() => {
                 self.calls.send(&session, self.draft.take(), Delivery::Queue)
@@ -64,11 +66,11 @@ impl View<'_> {
                 self.mode = Mode::Sending(session);
             }
             Mode::Searching if is_enter => {}
-            Mode::Searching => self.search(input),
-            Mode::Confirming(question) if matches!(input, Input::Key(KeyCode::Char('y' | 'Y'))) => {
-                self.confirm(question)
+            Mode::Searching => self.search(input, boards),
+            Mode::Confirming(api, question) if matches!(input, Input::Key(KeyCode::Char('y' | 'Y'))) => {
+                self.confirm(&api, question)
             }
-            Mode::Confirming(_) | Mode::Help => {}
+            Mode::Confirming(..) | Mode::Help => {}
         }
         None
     }
@@ -76,7 +78,7 @@ impl View<'_> {
     /// Whether the input was for scrolling.
     fn scroll(&mut self, input: &Input) -> bool {
         match (&mut self.mode, &mut self.preview, input) {
-            (Mode::Answering(panel), ..) => panel.scroll(input),
+            (Mode::Answering(_, panel), ..) => panel.scroll(input),
             (_, Some(preview), Input::Wheel { is_up, at }) if !preview.area.contains(*at) => {
                 self.step(if *is_up { -1 } else { 1 });
                 true
@@ -90,9 +92,9 @@ impl View<'_> {
         self.wanted = None;
     }
 
-    fn command(&mut self, input: Input, board: &Board) -> Option<Step> {
+    fn command(&mut self, input: Input, boards: &[Board]) -> Option<Step> {
         let Input::Key(key) = input else { return (input == Input::Ctrl('d')).then_some(Step::Leave(Exit::Done)) };
-        let session = self.session(board);
+        let selection = self.selection(boards);
         match key {
             KeyCode::Char('q') => return Some(Step::Leave(Exit::Done)),
             KeyCode::Char('?') => self.mode = Mode::Help,
@@ -100,33 +102,43 @@ impl View<'_> {
             KeyCode::Down | KeyCode::Char('j') => self.step(1),
             KeyCode::Home | KeyCode::Char('g') => self.step(isize::MIN),
             KeyCode::End | KeyCode::Char('G') => self.step(isize::MAX),
-            KeyCode::Tab => self.go_to_next(board),
+            KeyCode::Tab => self.go_to_next(boards),
             KeyCode::Char('.') => self.shows_closed = !self.shows_closed,
             KeyCode::Char('/') => self.mode = Mode::Searching,
             KeyCode::Esc if self.found.is_some() => self.end_search(),
             KeyCode::Esc => self.preview.as_mut().filter(|preview| preview.shows_diff())?.toggle_diff(),
-            KeyCode::Enter | KeyCode::Right => return Some(Step::Attach(session?.session_id)),
-            KeyCode::Char('n') => {
-                self.agents = Loading::start(form::usable_agents(self.api.clone()));
-                self.mode = Mode::Starting;
-            }
-            KeyCode::Char('s') => self.mode = Mode::Sending(self.api.sessions().handle(&session?.session_id)),
-            KeyCode::Char('a') => self.answer(board),
-            KeyCode::Char('d' | 'm' | 'D') => self.on_worktree(key, session?),
-            KeyCode::Char('c') => self.mode = Mode::Confirming(Question::Cancel(session?.into())),
-            KeyCode::Char('x') => self.mode = Mode::Confirming(Question::Close(session?.session_id)),
-            KeyCode::Char('r') => self.calls.release(self.api, &session.filter(|it| it.pause.is_some())?),
+            KeyCode::Char('n') => self.open_form(boards, selection.map_or(self.form.machine(), |it| it.machine)),
+            KeyCode::Char('a') => self.answer(boards),
+            _ => return self.on_session(key, selection?),
+        }
+        None
+    }
+
+    fn on_session(&mut self, key: KeyCode, Selection { machine, api, session }: Selection<'_>) -> Option<Step> {
+        match key {
+            KeyCode::Enter | KeyCode::Right => return Some(Step::Attach(machine, api.clone(), session.into())),
+            KeyCode::Char('s') => self.mode = Mode::Sending(api.sessions().handle(&session.session_id)),
+            KeyCode::Char('d' | 'm' | 'D') => self.on_worktree(key, api, session),
+            KeyCode::Char('c') => self.mode = Mode::Confirming(api.clone(), Question::Cancel(session.into())),
+            KeyCode::Char('x') => self.mode = Mode::Confirming(api.clone(), Question::Close(session.session_id)),
+            KeyCode::Char('r') if session.pause.is_some() => self.calls.release(api, &session),
             _ => {}
         }
         None
+    }
+
+    fn open_form(&mut self, boards: &[Board], machine: usize) {
+        self.form.choose_machine(machine, &boards[machine]);
+        self.agents = boards[machine].api.clone().map(form::usable_agents).map(Loading::start).unwrap_or_default();
+        self.mode = Mode::Starting;
     }
 
     fn remark(&mut self, words: &str) {
         self.calls.remark = Some((style::NOTICE, words.into()));
     }
 
-    fn go_to_next(&mut self, board: &Board) {
-        let (listing, count) = (self.listing(board, false), self.subjects.len());
+    fn go_to_next(&mut self, boards: &[Board]) {
+        let (listing, count) = (self.listing(boards, false), self.subjects.len());
         let next =
             (1..=count).map(|step| (self.selected + step) % count).find(|at| listing.needs_user(&self.subjects[*at]));
         match next {
@@ -135,20 +147,22 @@ impl View<'_> {
         }
     }
 
-    fn answer(&mut self, board: &Board) {
-        let (subject, requests) = (self.subjects.get(self.selected), || board.requests.iter());
-        let selected = requests().find(|it| subject.is_some_and(|row| row.request.as_ref() == Some(&it.id)));
-        let of_session = || requests().find(|it| subject.is_some_and(|row| row.session == it.session_id));
-        match selected.or_else(of_session).or(requests().next()) {
-            Some(request) => {
-                self.wanted = Some(request.session_id.clone());
-                self.mode = Mode::Answering(AnswerPanel::new(request.clone()).into());
+    fn answer(&mut self, boards: &[Board]) {
+        let (subject, listing) = (self.subjects.get(self.selected), self.listing(boards, false));
+        let selected =
+            listing.requests().find(|(_, it)| subject.is_some_and(|row| row.request.as_ref() == Some(&it.id)));
+        let of_session = || listing.requests().find(|(session, _)| subject.is_some_and(|row| row.session == *session));
+        let found = selected.or_else(of_session).or(listing.requests().next());
+        match found.and_then(|(session, request)| Some((boards[session.0].api.clone()?, session, request.clone()))) {
+            Some((api, session, request)) => {
+                self.wanted = Some(session);
+                self.mode = Mode::Answering(api, AnswerPanel::new(request).into());
             }
             None => self.remark("nothing waits for an answer"),
         }
     }
 
-    fn on_worktree(&mut self, key: KeyCode, session: SessionSnapshot) {
+    fn on_worktree(&mut self, key: KeyCode, api: &Api, session: SessionSnapshot) {
         let Some(worktree) = session.worktree.as_ref().filter(|worktree| !worktree.removed) else {
             return self.remark(&format!("{} has no worktree", session.session_id));
         };
@@ -160,21 +174,23 @@ impl View<'_> {
             KeyCode::Char('D') => Question::Discard(session.session_id),
             _ => return self.preview.iter_mut().for_each(super::Preview::toggle_diff),
         };
-        self.mode = Mode::Confirming(question);
+        self.mode = Mode::Confirming(api.clone(), question);
     }
 
-    fn confirm(&mut self, question: Question) {
+    fn confirm(&mut self, api: &Api, question: Question) {
         match question {
-            Question::Cancel(session) => self.calls.cancel(self.api, &session),
-            Question::Close(id) => self.calls.close(self.api, &id),
-            Question::Merge(id, _) => self.calls.merge(self.api, &id),
-            Question::Discard(id) => self.calls.discard(self.api, &id, false),
-            Question::DiscardWork(id, _) => self.calls.discard(self.api, &id, true),
+            Question::Cancel(session) => self.calls.cancel(api, &session),
+            Question::Close(id) => self.calls.close(api, &id),
+            Question::Merge(id, _) => self.calls.merge(api, &id),
+            Question::Discard(id) => self.calls.discard(api, &id, false),
+            Question::DiscardWork(id, _) => self.calls.discard(api, &id, true),
         }
     }
 
-    fn start(&mut self) {
-        let (mut session, prompt) = match self.form.submit() {
+    fn start(&mut self, boards: &[Board]) {
+        let machine = self.form.machine();
+        let api = boards[machine].api.clone().ok_or("that machine is not connected");
+        let ((mut session, prompt), api) = match api.and_then(|api| Ok((self.form.submit(api.remote_host())?, api))) {
             Ok(complete) => complete,
             Err(lack) => {
                 self.mode = Mode::Starting;
@@ -182,29 +198,33 @@ impl View<'_> {
             }
         };
         session.group.clone_from(&self.group);
-        let (start, started) = (form::start(self.api.clone(), session, prompt.clone()), self.started.0.clone());
+        let (start, started) = (form::start(api, session, prompt.clone()), self.started.0.clone());
         self.calls.start("the session to be stored".into(), Some(prompt), async move {
-            let _ = started.send(start.await?);
+            let _ = started.send((machine, start.await?));
             Ok(String::new())
         });
         self.end_search();
     }
 
-    fn search(&mut self, input: Input) {
+    fn search(&mut self, input: Input, boards: &[Board]) {
         self.mode = Mode::Searching;
         match input {
             Input::Key(KeyCode::Up) => return self.step(-1),
             Input::Key(KeyCode::Down) => return self.step(1),
             input => self.query.edit(input),
         }
-        match self.query.text() {
-            text if text.trim().is_empty() => (self.found, self.searching) = (None, Loading::default()),
-            text => self.searching = Loading::start(search::search(self.api.clone(), self.group.clone(), text)),
+        let text = self.query.text();
+        self.searching = JoinSet::new();
+        if text.trim().is_empty() {
+            return self.found = None;
+        }
+        for (machine, api) in boards.iter().enumerate().filter_map(|(at, board)| Some((at, board.api.clone()?))) {
+            self.searching.spawn(search::search(machine, api, self.group.clone(), text.clone()));
         }
     }
 
     fn end_search(&mut self) {
         self.query.take();
-        (self.found, self.searching) = (None, Loading::default());
+        (self.found, self.searching) = (None, JoinSet::new());
     }
 }

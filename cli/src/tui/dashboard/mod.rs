@@ -1,11 +1,12 @@
 //! The view of all sessions: a list beside a preview of the selected one.
 //!
-//! `board` keeps the data current, `keys` acts on what is pressed, and `layout` draws.
+//! `machines` keeps a `board` of data current for each machine, `keys` acts on what is pressed, and `layout` draws.
 
 mod board;
 mod form;
 mod keys;
 mod layout;
+mod machines;
 mod preview;
 mod rows;
 mod search;
@@ -18,14 +19,16 @@ use std::{
     time::{Duration, Instant},
 };
 
-use supermux_core::{Api, ErrorCode, SessionId, SessionSnapshot};
+use supermux_core::{Api, Error, ErrorCode, SessionId, SessionSnapshot};
 use tokio::{
     sync::mpsc,
+    task::JoinSet,
     time::{MissedTickBehavior, interval, timeout},
 };
 
+pub(crate) use self::machines::Machines;
 use self::{
-    board::{Board, Watcher},
+    board::{Board, Key},
     form::Form,
     preview::Preview,
     rows::{Listing, Subject},
@@ -51,15 +54,13 @@ const AGEING: Duration = Duration::from_secs(20);
 pub(super) async fn run(
     screen: &mut Screen,
     calls: &mut BackgroundCalls,
-    api: &Api,
-    group: Option<String>,
+    machines: &Machines,
     state_dir: &Path,
 ) -> Result {
-    let watcher = Watcher::new(api, group.clone());
-    let mut view = View::new(api, group.clone(), calls, Seen::read(state_dir));
+    let mut view = View::new(machines, calls, Seen::read(state_dir));
     loop {
-        let id = match view.browse(screen, &watcher).await? {
-            Step::Attach(id) => id,
+        let (machine, api, session) = match view.browse(screen, machines).await? {
+            Step::Attach(machine, api, session) => (machine, api, session),
             Step::Leave(exit) => return Ok(exit),
             Step::OpenEditor => {
                 view.edit_prompt(screen)?;
@@ -67,22 +68,20 @@ pub(super) async fn run(
             }
         };
         view.preview = None;
-        match api.sessions().get(&id).await {
-            Ok(session) => {
-                let left = attach::run(screen, view.calls, api, session, group.clone()).await?;
-                if left.exit == Exit::CtrlC {
-                    return Ok(left.exit);
-                }
+        match attach::run(screen, view.calls, &api, &session, machines.group.clone()).await {
+            Ok(left) if left.exit == Exit::CtrlC => return Ok(left.exit),
+            Ok(left) => {
                 view.calls.remark = left.is_busy.then(|| (style::QUIET, left.remark()));
-                (view.wanted, view.is_reading) = (Some(left.session), true);
+                (view.wanted, view.is_reading) = (Some((machine, left.session)), true);
             }
-            Err(error) => view.calls.remark = Some((style::BAD, error.message)),
+            // The session was forgotten, or its machine is lost. The list shows either.
+            Err(failure) => view.calls.remark = Some((style::BAD, failure.message().to_owned())),
         }
     }
 }
 
 enum Step {
-    Attach(SessionId),
+    Attach(usize, Api, Box<SessionSnapshot>),
     OpenEditor,
     Leave(Exit),
 }
@@ -90,11 +89,11 @@ enum Step {
 enum Mode {
     Browsing,
     Help,
-    Answering(Box<AnswerPanel>),
+    Answering(Api, Box<AnswerPanel>),
     Starting,
     Sending(supermux_core::Session),
     Searching,
-    Confirming(Question),
+    Confirming(Api, Question),
 }
 
 /// What waits for a yes.
@@ -109,8 +108,13 @@ enum Question {
     DiscardWork(SessionId, String),
 }
 
-struct View<'a> {
+struct Selection<'a> {
+    machine: usize,
     api: &'a Api,
+    session: SessionSnapshot,
+}
+
+struct View<'a> {
     group: Option<String>,
     calls: &'a mut BackgroundCalls,
     opened: Instant,
@@ -123,8 +127,8 @@ struct View<'a> {
     subjects: Vec<Subject>,
     selected: usize,
     /// The session to select once it is listed.
-    wanted: Option<SessionId>,
-    started: (mpsc::UnboundedSender<SessionId>, mpsc::UnboundedReceiver<SessionId>),
+    wanted: Option<Key>,
+    started: (mpsc::UnboundedSender<Key>, mpsc::UnboundedReceiver<Key>),
     top: usize,
     preview: Option<Preview>,
     form: Form,
@@ -132,15 +136,15 @@ struct View<'a> {
     /// The prompt that is to be sent. It stays if the user backs out.
     draft: Editor,
     query: Editor,
-    searching: Loading<Found>,
+    /// One for each machine.
+    searching: JoinSet<Result<Found, Error>>,
     found: Option<Found>,
 }
 
 impl<'a> View<'a> {
-    fn new(api: &'a Api, group: Option<String>, calls: &'a mut BackgroundCalls, seen: Seen) -> Self {
+    fn new(machines: &Machines, calls: &'a mut BackgroundCalls, seen: Seen) -> Self {
         Self {
-            api,
-            group,
+            group: machines.group.clone(),
             calls,
             opened: Instant::now(),
             mode: Mode::Browsing,
@@ -153,22 +157,22 @@ impl<'a> View<'a> {
             started: mpsc::unbounded_channel(),
             top: 0,
             preview: None,
-            form: Form::new(),
+            form: Form::new(&machines.boards.borrow()),
             agents: Loading::default(),
             draft: Editor::default(),
             query: Editor::default(),
-            searching: Loading::default(),
+            searching: JoinSet::new(),
             found: None,
         }
     }
 
-    async fn browse(&mut self, screen: &mut Screen, watcher: &Watcher<'_>) -> Result<Step> {
-        let (mut watching, mut board) = (pin!(watcher.run()), watcher.board.subscribe());
+    async fn browse(&mut self, screen: &mut Screen, machines: &Machines) -> Result<Step> {
+        let (mut watching, mut boards) = (pin!(machines.watch()), machines.boards.subscribe());
         // However fast the agents write, the list is drawn no more often than this.
         let mut frames = interval(progress::SPINNER_STEP / 4);
         frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
-            let is_loaded = self.show(screen, &board.borrow_and_update())?;
+            let is_loaded = self.show(screen, &boards.borrow_and_update())?;
             let is_moving =
                 self.calls.oldest().is_some() || !is_loaded || self.preview.as_ref().is_some_and(Preview::is_moving);
             let previewing = async {
@@ -179,11 +183,11 @@ impl<'a> View<'a> {
             };
             let changing = async {
                 frames.tick().await;
-                let _ = timeout(if is_moving { progress::SPINNER_STEP } else { AGEING }, board.changed()).await;
+                let _ = timeout(if is_moving { progress::SPINNER_STEP } else { AGEING }, boards.changed()).await;
             };
             tokio::select! {
                 biased;
-                input = screen.input() => if let Some(step) = self.input(input?, &watcher.board.borrow()) {
+                input = screen.input() => if let Some(step) = self.input(input?, &machines.boards.borrow()) {
                     return Ok(step);
                 },
                 outcome = self.calls.next() => self.call_ended(outcome),
@@ -192,11 +196,11 @@ impl<'a> View<'a> {
                     Ok(agents) => self.form.set_agents(agents),
                     Err(error) => self.calls.remark = Some((style::BAD, error.message)),
                 },
-                found = self.searching.done() => match found {
-                    Ok(found) => self.found = Some(found),
+                Some(Ok(found)) = self.searching.join_next() => match found {
+                    Ok(found) => found.add(&mut self.found),
                     Err(error) => self.calls.remark = Some((style::BAD, error.message)),
                 },
-                Err(error) = &mut watching => return Err(error.into()),
+                error = &mut watching => return Err(error.into()),
                 () = changing => {}
                 () = previewing => {}
             }
@@ -204,38 +208,44 @@ impl<'a> View<'a> {
     }
 
     /// Returns whether the sessions have been read.
-    fn show(&mut self, screen: &mut Screen, board: &Board) -> Result<bool> {
-        self.follow_selection(board);
-        if board.is_loaded {
-            screen.announce(self.listing(board, false).waiting().collect())?;
+    fn show(&mut self, screen: &mut Screen, boards: &[Board]) -> Result<bool> {
+        self.follow_selection(boards);
+        if boards.iter().any(|board| board.is_loaded) {
+            screen.announce(self.listing(boards, false).waiting().collect())?;
         }
-        screen.draw(|frame| self.draw(frame, board)).map(|()| board.is_loaded)
+        screen.draw(|frame| self.draw(frame, boards)).map(|()| boards.iter().any(Board::is_settled))
     }
 
-    fn listing<'b>(&'b self, board: &'b Board, is_tall: bool) -> Listing<'b> {
-        Listing { board, seen: &self.seen, found: self.found.as_ref(), shows_closed: self.shows_closed, is_tall }
+    fn listing<'b>(&'b self, boards: &'b [Board], is_tall: bool) -> Listing<'b> {
+        Listing { boards, seen: &self.seen, found: self.found.as_ref(), shows_closed: self.shows_closed, is_tall }
     }
 
-    fn session(&self, board: &Board) -> Option<SessionSnapshot> {
-        Some(self.listing(board, false).entry(&self.subjects.get(self.selected)?.session)?.session.clone())
+    fn selection<'b>(&self, boards: &'b [Board]) -> Option<Selection<'b>> {
+        let entry = self.listing(boards, false).entry(&self.subjects.get(self.selected)?.session)?;
+        Some(Selection {
+            machine: entry.machine,
+            api: boards[entry.machine].api.as_ref()?,
+            session: entry.session.clone(),
+        })
     }
 
     /// The selection follows its subject, or else that subject's session. The preview follows the selection.
-    fn follow_selection(&mut self, board: &Board) {
+    fn follow_selection(&mut self, boards: &[Board]) {
         let mut subjects: Vec<_> =
-            self.listing(board, false).rows().into_iter().filter_map(|row| row.subject).collect();
+            self.listing(boards, false).rows().into_iter().filter_map(|row| row.subject).collect();
         subjects.dedup();
-        let of_session = |id: &SessionId| subjects.iter().rposition(|subject| subject.session == *id);
+        let of_session = |id: &Key| subjects.iter().rposition(|subject| subject.session == *id);
         let wanted = self.wanted.take_if(|id| of_session(id).is_some()).and_then(|id| of_session(&id));
         let kept = |old: &Subject| subjects.iter().position(|new| new == old).or_else(|| of_session(&old.session));
         let place = wanted.or_else(|| self.subjects.get(self.selected).and_then(kept));
         self.selected = place.unwrap_or(self.selected.min(subjects.len().saturating_sub(1)));
         self.subjects = subjects;
 
-        let Some(session) = self.session(board) else { return self.preview = None };
-        let request =
-            self.subjects[self.selected].request.as_ref().and_then(|id| board.requests.iter().find(|it| it.id == *id));
-        let preview = self.preview.get_or_insert_with(|| Preview::new(self.api, &session));
+        let Some(Selection { machine, api, session }) = self.selection(boards) else { return self.preview = None };
+        let request = self.subjects[self.selected].request.as_ref();
+        let request = request.and_then(|id| boards[machine].requests.iter().find(|it| it.id == *id));
+        self.preview.take_if(|preview| preview.machine != machine);
+        let preview = self.preview.get_or_insert_with(|| Preview::new(machine, api, &session));
         preview.update(&session, request);
         // A result that comes while the user is away stays unread, even if its session is selected.
         if self.is_reading && preview.shows_result() {
@@ -247,9 +257,9 @@ impl<'a> View<'a> {
     fn call_ended(&mut self, Outcome { error, unsent, discarding }: Outcome) {
         let Some(error) = error else { return };
         // A question must not take the keyboard from something that is being typed.
-        if let (Some(id), ErrorCode::UnmergedWork, Mode::Browsing) = (discarding, error.code, &self.mode) {
+        if let (Some((api, id)), ErrorCode::UnmergedWork, Mode::Browsing) = (discarding, error.code, &self.mode) {
             let work = error.message.rsplit_once("; ").map_or(&*error.message, |(work, _)| work);
-            self.mode = Mode::Confirming(Question::DiscardWork(id, work.to_owned()));
+            self.mode = Mode::Confirming(api, Question::DiscardWork(id, work.to_owned()));
         }
         for editor in [&mut self.draft, &mut self.form.prompt].into_iter().filter(|editor| editor.is_empty()) {
             editor.edit(Input::Paste(unsent.clone().unwrap_or_default()));

@@ -16,6 +16,8 @@ use crate::{
 
 pub(super) struct Preview {
     api: Api,
+    /// Its board's place.
+    pub(super) machine: usize,
     pub(super) session: SessionSnapshot,
     follower: Option<Follower>,
     request: Option<(Request, Pane)>,
@@ -25,18 +27,18 @@ pub(super) struct Preview {
 }
 
 impl Preview {
-    pub(super) fn new(api: &Api, session: &SessionSnapshot) -> Self {
+    pub(super) fn new(machine: usize, api: &Api, session: &SessionSnapshot) -> Self {
         // Following a detached session would undo the detach.
         let follower = (!session.detached).then(|| Follower::new(api, session));
         let (request, diff, loading_diff, area) = Default::default();
-        Self { api: api.clone(), session: session.clone(), follower, request, diff, loading_diff, area }
+        Self { api: api.clone(), machine, session: session.clone(), follower, request, diff, loading_diff, area }
     }
 
     /// Takes the session as it stands now, and the request to show.
     pub(super) fn update(&mut self, session: &SessionSnapshot, request: Option<&Request>) {
         let is_same = |it: &SessionSnapshot| (it.session_id.clone(), it.created_at, it.detached);
         if is_same(session) != is_same(&self.session) {
-            *self = Self::new(&self.api, session);
+            *self = Self::new(self.machine, &self.api, session);
         }
         let files = |it: &SessionSnapshot| (it.worktree.clone(), it.task.as_ref().map(|task| task.finished_at));
         if session.revision != self.session.revision {
@@ -76,7 +78,7 @@ impl Preview {
 
     fn load_diff(&mut self) {
         let (sessions, id) = (self.api.sessions(), self.session.session_id.clone());
-        self.loading_diff = Loading::start(async move { sessions.get(&id).await?.diff(DiffOptions::default()).await });
+        self.loading_diff = Loading::start(async move { sessions.handle(&id).diff(DiffOptions::default()).await });
     }
 
     /// Waits until there is more to show. Cancel safe.
@@ -111,7 +113,7 @@ impl Preview {
             frame,
             head,
             style::STRONG,
-            &widgets::title_of(&self.session),
+            &widgets::title_of(&self.api, &self.session),
             &progress.usage(self.session.usage),
         );
         let (style, line) = self.status(progress.activity());

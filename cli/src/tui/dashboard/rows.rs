@@ -1,16 +1,19 @@
-//! Lays the board out as rows: first the pending requests, then each repository's sessions as trees.
+//! Lays the boards out as rows: first the machines that are down and the pending requests, then each repository's sessions as trees.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::Path,
+};
 
 use anstyle::Style;
 use supermux_core::{
-    RequestId, SessionId, SessionSnapshot,
-    event::{SessionState, TaskState},
+    RemoteHost, RequestId, SessionSnapshot,
+    event::{Request, SessionState, TaskState},
 };
 use unicode_width::UnicodeWidthStr;
 
 use super::{
-    board::{Board, Entry},
+    board::{Board, Entry, Key},
     search::Found,
     seen::Seen,
 };
@@ -30,7 +33,7 @@ const STATE_COLUMNS: usize = 8;
 /// Identifies a row, so that the selection follows it when the list changes.
 #[derive(Clone, PartialEq)]
 pub(super) struct Subject {
-    pub(super) session: SessionId,
+    pub(super) session: Key,
     pub(super) request: Option<RequestId>,
 }
 
@@ -41,7 +44,7 @@ pub(super) struct Row {
 }
 
 pub(super) struct Listing<'a> {
-    pub(super) board: &'a Board,
+    pub(super) boards: &'a [Board],
     pub(super) seen: &'a Seen,
     pub(super) found: Option<&'a Found>,
     pub(super) shows_closed: bool,
@@ -50,38 +53,51 @@ pub(super) struct Listing<'a> {
 }
 
 impl<'a> Listing<'a> {
-    pub(super) fn entry(&self, id: &SessionId) -> Option<&'a Entry> {
-        self.board.sessions.get(id).or_else(|| Some(&self.found?.sessions.get(id)?.0))
+    pub(super) fn entry(&self, key @ (machine, id): &Key) -> Option<&'a Entry> {
+        self.boards[*machine].sessions.get(id).or_else(|| Some(&self.found?.sessions.get(key)?.0))
+    }
+
+    /// Each with its session.
+    pub(super) fn requests(&self) -> impl Iterator<Item = (Key, &'a Request)> + use<'a> {
+        let of_board =
+            |(at, board): (usize, &'a Board)| board.requests.iter().map(move |it| ((at, it.session_id.clone()), it));
+        self.boards.iter().enumerate().flat_map(of_board)
+    }
+
+    fn host(&self, machine: usize) -> Option<&'a RemoteHost> {
+        self.boards[machine].machine.remote()
     }
 
     /// A closed session stays for as long as there is something to do about it.
     fn entries(&self) -> Vec<&'a Entry> {
+        let all = self.boards.iter().flat_map(|board| board.sessions.values());
         if let Some(found) = self.found {
             let wanted = found.text.to_lowercase();
             let is_named =
-                |id: &&SessionId| id.as_str().to_lowercase().contains(&wanted) && !found.sessions.contains_key(*id);
-            let ids = found.sessions.keys().chain(self.board.sessions.keys().filter(is_named));
-            return ids.filter_map(|id| self.entry(id)).collect();
+                |key: &Key| key.1.as_str().to_lowercase().contains(&wanted) && !found.sessions.contains_key(key);
+            let keys = found.sessions.keys().cloned().chain(all.map(Entry::key).filter(is_named));
+            return keys.filter_map(|key| self.entry(&key)).collect();
         }
         let is_shown = |Entry { session, .. }: &&Entry| {
             let has_work = session.worktree.as_ref().and_then(|it| it.diffstat).is_some_and(|it| it.files > 0);
             self.shows_closed || session.state != SessionState::Closed || has_work
         };
-        self.board.sessions.values().filter(is_shown).collect()
+        all.filter(is_shown).collect()
     }
 
     pub(super) fn rows(&self) -> Vec<Row> {
         let mut entries = self.entries();
         entries.sort_by_key(|entry| entry.session.created_at);
         let mut below = BTreeMap::<_, Vec<_>>::new();
-        let is_listed = |id: &&SessionId| entries.iter().any(|entry| entry.session.session_id == **id);
-        entries
-            .iter()
-            .for_each(|it| below.entry(it.session.parent_session_id.as_ref().filter(is_listed)).or_default().push(*it));
-        let mut repositories = BTreeMap::<&Path, Vec<_>>::new();
+        let listed: BTreeSet<_> = entries.iter().map(|entry| entry.key()).collect();
+        for entry in &entries {
+            let parent = entry.session.parent_session_id.clone().map(|id| (entry.machine, id));
+            below.entry(parent.filter(|key| listed.contains(key))).or_default().push(*entry);
+        }
+        let mut repositories = BTreeMap::<(usize, &Path), Vec<_>>::new();
         for entry in below.get(&None).into_iter().flatten() {
             let place = entry.session.repository.as_ref().unwrap_or(&entry.session.cwd);
-            add_tree(repositories.entry(place).or_default(), &below, entry, 0);
+            add_tree(repositories.entry((entry.machine, place)).or_default(), &below, entry, 0);
         }
         let widest = |width: fn(usize, &SessionSnapshot) -> usize| {
             repositories.values().flatten().map(|(depth, entry)| width(*depth, &entry.session)).max().unwrap_or(0)
@@ -93,16 +109,19 @@ impl<'a> Listing<'a> {
             changes: widest(|_, session| sessions::changes(session).len()),
             cost: widest(|_, session| cost(session).len()),
         };
-        if self.found.is_none() && !self.board.requests.is_empty() {
+        self.boards.iter().for_each(|board| list.trouble(board, self.boards.len() > 1));
+        if self.found.is_none() && self.requests().next().is_some() {
             list.heading(style::NOTICE.bold(), "Waiting for you");
-            for request in &self.board.requests {
-                let subject = Subject { session: request.session_id.clone(), request: Some(request.id.clone()) };
-                let cells = [(style::STRONG, request.session_id.to_string(), list.id)];
+            for (session, request) in self.requests() {
+                let name = widgets::on_host(self.host(session.0), &request.session_id);
+                let cells = [(style::STRONG, name.clone(), list.id + name.len() - request.session_id.as_str().len())];
+                let subject = Subject { session, request: Some(request.id.clone()) };
                 list.push(Some(subject), ' ', &cells, (style::NOTICE, &format!("? {}", brief(&request.message))));
             }
         }
-        for (repository, trees) in &repositories {
-            list.heading(style::STRONG, &widgets::short_path(repository));
+        for ((machine, repository), trees) in &repositories {
+            let host = self.host(*machine);
+            list.heading(style::STRONG, &widgets::on_host(host, widgets::short_path(host, repository)));
             trees.iter().for_each(|(depth, entry)| list.session(self, *depth, entry));
         }
         list.rows
@@ -120,18 +139,18 @@ impl<'a> Listing<'a> {
             Self { found: None, shows_closed: false, ..*self }.entries().into_iter().map(|entry| &entry.session);
         let due = sessions.filter(|session| session.pause.is_some() || self.seen.is_unread(session));
         let names = due.map(|session| format!("{} {}", session.session_id, name(&session.newest_task_id)));
-        self.board.requests.iter().map(|request| request.id.to_string()).chain(names)
+        self.requests().map(|(_, request)| request.id.to_string()).chain(names)
     }
 }
 
 fn add_tree<'a>(
     tree: &mut Vec<(usize, &'a Entry)>,
-    below: &BTreeMap<Option<&SessionId>, Vec<&'a Entry>>,
+    below: &BTreeMap<Option<Key>, Vec<&'a Entry>>,
     entry: &'a Entry,
     depth: usize,
 ) {
     tree.push((depth, entry));
-    for child in below.get(&Some(&entry.session.session_id)).into_iter().flatten() {
+    for child in below.get(&Some(entry.key())).into_iter().flatten() {
         add_tree(tree, below, child, depth + 1);
     }
 }
@@ -162,15 +181,31 @@ impl List {
         self.rows.push(Row { subject: None, cells: vec![(style, text.to_owned())] });
     }
 
-    fn session(&mut self, listing: &Listing<'_>, depth: usize, Entry { session, queued, subagents }: &Entry) {
+    fn trouble(&mut self, board: &Board, is_one_of_several: bool) {
+        let name = board.machine.remote().map_or("this machine", RemoteHost::name);
+        let (style, words) = match (&board.failure, &board.trouble) {
+            (Some(error), _) if error.message.starts_with(name) => (style::BAD, error.message.clone()),
+            (Some(error), _) => (style::BAD, format!("{name}: {}", error.message)),
+            (None, Some(trouble)) => (style::NOTICE, trouble.clone()),
+            (None, None) if is_one_of_several && !board.is_loaded => (style::QUIET, format!("connecting to {name}")),
+            (None, None) => return,
+        };
+        // The first line says what has failed, and the last ones why, and what to do.
+        let mut lines: Vec<_> = words.lines().collect();
+        lines.drain(lines.len().min(1)..lines.len().saturating_sub(2).max(lines.len().min(1)));
+        self.rows.extend(lines.into_iter().map(|line| Row { subject: None, cells: vec![(style, line.to_owned())] }));
+    }
+
+    fn session(&mut self, listing: &Listing<'_>, depth: usize, entry: &Entry) {
+        let Entry { session, queued, subagents, .. } = entry;
         let id = &session.session_id;
-        let subject = Some(Subject { session: id.clone(), request: None });
+        let subject = Some(Subject { session: entry.key(), request: None });
         let twig = if depth == 0 { String::new() } else { format!("{}└ ", "  ".repeat(depth - 1)) };
         let (style, state) = sessions::standing(session);
         let (mark, has_failed) = (if listing.seen.is_unread(session) { '●' } else { ' ' }, style == style::BAD);
         let named = (if has_failed { style.bold() } else { style::STRONG }, format!("{twig}{id}"), self.id);
         let (state, age) = ((style, state, STATE_COLUMNS), (style::QUIET, progress::age(session.updated_at), 3));
-        let excerpt = listing.found.and_then(|found| found.sessions.get(id)).map(|(_, excerpt)| excerpt);
+        let excerpt = listing.found.and_then(|found| found.sessions.get(&entry.key())).map(|(_, excerpt)| excerpt);
         let title = excerpt.or(session.task.as_ref().map(|task| &task.title)).map_or("", String::as_str);
         let (changes, cost) = (sessions::changes(session), cost(session));
         let before_state = if listing.is_tall {
@@ -217,9 +252,11 @@ impl List {
 }
 
 /// Such as `2 running, 1 idle`.
-pub(super) fn state_counts(board: &Board) -> String {
+pub(super) fn state_counts(boards: &[Board]) -> String {
     use SessionState::*;
-    let count = |state| board.sessions.values().filter(|entry| entry.session.state == state).count();
+    let count = |state| {
+        boards.iter().flat_map(|board| board.sessions.values()).filter(|entry| entry.session.state == state).count()
+    };
     let states =
         [Waiting, Paused, Failed, Starting, Running, Queued, Idle].into_iter().filter(|state| count(*state) > 0);
     states.map(|state| format!("{} {state}", count(state))).collect::<Vec<_>>().join(", ")

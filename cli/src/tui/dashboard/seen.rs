@@ -1,8 +1,9 @@
-//! Which results the user has looked at. It is kept in the state directory, for the next dashboard.
+//! Which results the user has looked at. It is kept in this machine's state directory, for the next dashboard.
 
 use std::{
     collections::BTreeMap,
     fs,
+    os::unix::fs::DirBuilderExt,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -37,6 +38,7 @@ impl Seen {
         self.tasks.insert(task.clone(), ended);
         self.tasks.retain(|_, ended| since(*ended) < UNREAD_FOR);
         // If it cannot be saved, a result is shown as unread once more.
+        let _ = fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.folder);
         let Ok(file) = tempfile::NamedTempFile::new_in(&self.folder) else { return };
         if fs::write(&file, serde_json::to_vec(&self.tasks).unwrap_or_default()).is_ok() {
             let _ = file.persist(self.folder.join(FILE));

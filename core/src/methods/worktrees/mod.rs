@@ -102,9 +102,12 @@ impl Method for MergeWorktree {
         .await
     }
 
-    fn leave_process(&mut self) {
-        keys::ensure(&mut self.key);
-        self.options.environment.get_or_insert_with(Environment::inherited);
+    fn key(&mut self) -> Option<&mut Option<String>> {
+        Some(&mut self.key)
+    }
+
+    fn environment(&mut self) -> Option<&mut Option<Environment>> {
+        Some(&mut self.options.environment)
     }
 }
 
@@ -204,8 +207,8 @@ impl Method for RewindWorktree {
         .await
     }
 
-    fn leave_process(&mut self) {
-        keys::ensure(&mut self.key);
+    fn key(&mut self) -> Option<&mut Option<String>> {
+        Some(&mut self.key)
     }
 }
 

@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any, Unpack
 
+from ._routes import Route
 from ._serving import Toolbox
 from ._tool import Tool
 from .protocol import InlineDefinition, McpServer, NewSessionKeywords
@@ -14,7 +15,7 @@ OWN_SERVER = "tools"
 
 class AgentOptions(NewSessionKeywords, total=False):
     cwd: str | os.PathLike[str]
-    """The working directory. A session's is this process's by default."""
+    """The working directory. A session's is this process's by default; on another machine it must be given."""
     model: str
     """The model, as the agent names it."""
     effort: str
@@ -57,10 +58,10 @@ def camel_case(options: Mapping[str, Any]) -> dict[str, Any]:
     return {first + "".join(map(str.title, rest)): value for (first, *rest), value in words}
 
 
-def new_session(target: str | Agent, options: Mapping[str, Any]) -> dict[str, Any]:
-    definitions = {name: _inline(member) for name, member in _team(target, {}).items()}
-    own = {**options, "env": None, "cwd": options.get("cwd") or "."}
-    return {**_wire(own, OWN_SERVER), "agent": _name_of(target), "definitions": definitions}
+def new_session(target: str | Agent, options: Mapping[str, Any], route: Route) -> dict[str, Any]:
+    definitions = {name: _inline(member, route) for name, member in _team(target, {}).items()}
+    own = {**options, "env": None, "cwd": route.directory(options.get("cwd"))}
+    return {**_wire(own, OWN_SERVER, route), "agent": _name_of(target), "definitions": definitions}
 
 
 def toolbox(target: str | Agent | None, tools: Sequence[Tool[..., Any]] | None) -> Toolbox:
@@ -91,8 +92,8 @@ def _team(target: str | Agent | None, members: dict[str, Agent]) -> dict[str, Ag
     return members
 
 
-def _inline(agent: Agent) -> InlineDefinition:
-    session: Any = {**_wire(agent.options, agent.name), "agent": agent.harness}
+def _inline(agent: Agent, route: Route) -> InlineDefinition:
+    session: Any = {**_wire(agent.options, agent.name, route), "agent": agent.harness}
     return {
         "description": agent.description,
         "approvesForSubagents": agent.approves_for_subagents,
@@ -105,7 +106,7 @@ def _server(name: str, tools: Sequence[Tool[..., Any]] | None) -> list[McpServer
     return [{"name": name, "tools": [tool.spec for tool in tools]}] if tools else []
 
 
-def _wire(options: Mapping[str, Any], server_name: str) -> dict[str, Any]:
+def _wire(options: Mapping[str, Any], server_name: str, route: Route) -> dict[str, Any]:
     fields = camel_case(options)
     chosen = camel_case({"model": fields.pop("model", None), "reasoning_effort": fields.pop("effort", None)})
     context = dict(fields.get("context", {}))
@@ -113,5 +114,5 @@ def _wire(options: Mapping[str, Any], server_name: str) -> dict[str, Any]:
         context["instructions"] = [*context.get("instructions", []), fields.pop("instructions")]
     context["mcpServers"] = [*context.get("mcpServers", []), *_server(server_name, fields.pop("tools", None))]
     if "cwd" in fields:
-        fields["cwd"] = os.path.abspath(fields["cwd"])
+        fields["cwd"] = route.directory(fields["cwd"])
     return {**fields, "context": context, "configuration": chosen | fields.get("configuration", {})}

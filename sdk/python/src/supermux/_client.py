@@ -7,6 +7,7 @@ from ._collections import Sessions, Tasks
 from ._error import SupermuxError
 from ._program import default_program
 from ._requests import Requests
+from ._routes import Local, Remote
 from ._serving import Serving
 from ._session import PromptOptions, blocks, send_options
 from ._task import Output, Task, known
@@ -25,6 +26,8 @@ class RunOptions(SessionOptions, PromptOptions, total=False):
 def connect(
     state_dir: str | os.PathLike[str] | None = None,
     *,
+    host: str | None = None,
+    pipe: Sequence[str] | None = None,
     start: bool = True,
     program: str | os.PathLike[str] | None = None,
 ) -> "Client":
@@ -32,9 +35,17 @@ def connect(
 
     Await it, or use it with `async with`. `program` is by default `$SUPERMUX_PROGRAM`, the one of this package, or the
     one on `PATH`.
+
+    With `host`, the sessions are those of another machine, through `ssh` or `$SUPERMUX_SSH`. `pipe` is any other
+    command that runs `supermux proxy`. Paths are then that machine's, and this process's variables stay here.
     """
     path = None if state_dir is None else os.fspath(state_dir)
-    return Client(Transport(default_program() if program is None else os.fspath(program), start, path))
+    program = default_program() if program is None else os.fspath(program)
+    if pipe is not None and (host is not None or isinstance(pipe, str) or not pipe):
+        raise ValueError("`pipe` is the list of a command's words, and takes the place of `host`")
+    if host is None and pipe is None:
+        return Client(Transport(Local(program, start, path)))
+    return Client(Transport(Remote(program, start, path, ["--", *pipe] if pipe else [f"--host={host}"])))
 
 
 class Client:

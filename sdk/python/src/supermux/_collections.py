@@ -55,10 +55,10 @@ class Sessions:
         return _paged(self._transport, "sessions.list", filter=camel_case({"agent": agent, "group": group}))
 
     async def _new(self, agent: str | Agent, id: str | None, options: Mapping[str, Any]) -> dict[str, Any]:
-        # The environment holds this process's limits, which are learned while connecting.
+        # This process's limits, and another machine's home, are learned while connecting.
         await self._transport.connection()
-        environment = self._transport.environment(options.get("env"))
-        return {**new_session(agent, {**options, "id": id}), "environment": environment}
+        environment = self._transport.route.environment(options.get("env"))
+        return {**new_session(agent, {**options, "id": id}, self._transport.route), "environment": environment}
 
     def _handle(self, id: str, group: str | None, agent: str | Agent | None, own: Mapping[str, Any]) -> Session:
         tools = toolbox(agent, own.get("tools"))

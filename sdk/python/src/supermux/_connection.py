@@ -3,8 +3,9 @@
 import asyncio
 import itertools
 import json
+import socket
 import sys
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from typing import Any, Self
 
 from ._error import SupermuxError
@@ -17,15 +18,22 @@ class ConnectionLost(Exception):
 
 
 class Connection:
-    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._writer = writer
+    def __init__(
+        self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, proxy: Awaitable[object] | None
+    ) -> None:
+        """`proxy` ends with the process at the socket's other end, if that is ours."""
+        self._writer, self._proxy = writer, proxy
         self._waiting: dict[int, asyncio.Future[dict[str, Any] | None]] = {}
         self._ids = itertools.count(1)
         self._reading = asyncio.create_task(self._read(reader))
 
     @classmethod
     async def open(cls, path: str) -> Self:
-        return cls(*await asyncio.open_unix_connection(path, limit=sys.maxsize))
+        return cls(*await asyncio.open_unix_connection(path, limit=sys.maxsize), None)
+
+    @classmethod
+    async def to_proxy(cls, near_end: socket.socket, proxy: Awaitable[object]) -> Self:
+        return cls(*await asyncio.open_unix_connection(sock=near_end, limit=sys.maxsize), proxy)
 
     @property
     def has_ended(self) -> bool:
@@ -34,6 +42,8 @@ class Connection:
     async def close(self) -> None:
         self._writer.transport.abort()
         await asyncio.wait([self._reading])
+        if self._proxy:
+            await asyncio.shield(self._proxy)
 
     async def call(self, method: str, params: Mapping[str, Any]) -> Any:
         call_id = next(self._ids)

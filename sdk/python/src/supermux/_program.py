@@ -21,8 +21,9 @@ async def find_coordinator(program: str, start: bool, state_dir: str | None) -> 
     """The program knows the rules for locks, races and limits."""
     command = [program, "coordinator", "start" if start else "status", "--json"]
     command += [] if state_dir is None else [f"--state-dir={state_dir}"]
+    env = {name: value for name, value in os.environ.items() if name != "SUPERMUX_HOST"}
     try:
-        done = await asyncio.to_thread(subprocess.run, command, stdin=subprocess.DEVNULL, capture_output=True)
+        done = await asyncio.to_thread(subprocess.run, command, stdin=subprocess.DEVNULL, capture_output=True, env=env)
     except OSError as error:
         raise SupermuxError("startup_failed", f"{program} cannot be started: {error}") from error
     if not done.stdout.startswith(b"{"):

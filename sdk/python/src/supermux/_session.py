@@ -160,8 +160,8 @@ class Session:
     async def _call(self, method: str, **params: Any) -> Any:
         return await self._transport.call(method, sessionId=self.id, **params)
 
-    def _environment(self) -> Environment:
-        return self._transport.environment(self._own.env)
+    def _environment(self) -> Environment | None:
+        return self._transport.route.environment(self._own.env)
 
     def _serve_tools(self) -> None:
         self._own.serving.session(self.id, self._own.group, self._own.toolbox)

@@ -1,22 +1,18 @@
 """Carries each call to the coordinator, as often as it takes to get an answer."""
 
 import asyncio
-import json
-import os
 import time
 import uuid
 from collections.abc import Coroutine, Mapping, Sequence
-from pathlib import Path
 from typing import Any, TypeVar
 
 from ._connection import Connection, ConnectionLost
 from ._error import SupermuxError
-from ._program import find_coordinator
-from .protocol import DONE_IF_REPEATED, KEYED, CoordinatorInfo, Environment, Text
+from ._routes import PATIENCE_SECONDS, Route
+from .protocol import DONE_IF_REPEATED, KEYED, CoordinatorInfo
 
 T = TypeVar("T")
 
-PATIENCE_SECONDS = 15
 RETRY_SECONDS = 0.05
 # A call that outlives this many coordinators in quick succession may be what kills them.
 MAX_ATTEMPTS = 100
@@ -25,18 +21,12 @@ MAX_ATTEMPTS = 100
 class Transport:
     info: CoordinatorInfo
 
-    def __init__(self, program: str, start: bool, state_dir: str | None) -> None:
-        self._program, self._start, self._state_dir = program, start, state_dir
-        self._limits = ""
+    def __init__(self, route: Route) -> None:
+        self.route = route
         self._connection: Connection | None = None
         self._linking: asyncio.Task[Connection] | None = None
         self._background: set[asyncio.Task[Any]] = set()
         self._is_closed = False
-
-    def environment(self, chosen: Mapping[str, str] | None) -> Environment:
-        """The variables for an agent: those that were chosen, or else this process's."""
-        variables = {**os.environ, "SUPERMUX_INHERITED": "1"} if chosen is None else chosen
-        return [[_text(name), _text(value)] for name, value in {**variables, "SUPERMUX_LIMITS": self._limits}.items()]
 
     async def call(self, method: str, /, **params: Any) -> Any:
         """A parameter that is `None` is left out."""
@@ -88,50 +78,16 @@ class Transport:
         return self._connection
 
     async def _link_patiently(self) -> Connection:
-        deadline, is_first = time.monotonic() + PATIENCE_SECONDS, self._connection is None
+        deadline, last = time.monotonic() + PATIENCE_SECONDS, self._connection
+        if last:
+            await last.close()
         while time.monotonic() < deadline:
-            # A coordinator that dies leaves this file, and one that is stopped removes it.
-            if not is_first and not self._endpoint_file().exists():
-                raise SupermuxError("core_closed", "the coordinator was stopped")
             try:
-                return await self._link()
-            except SupermuxError as error:
-                # One that this client may not start is given the time to come back.
-                if is_first or error.code != "coordinator_unavailable":
-                    raise
+                self._connection, self.info = await self.route.link(self.info if last else None)
+                return self._connection
             except (ConnectionLost, OSError):
-                pass
-            await asyncio.sleep(RETRY_SECONDS)
+                await asyncio.sleep(RETRY_SECONDS)
         raise SupermuxError("coordinator_unavailable", f"no coordinator answered within {PATIENCE_SECONDS} s")
-
-    async def _link(self) -> Connection:
-        found = await find_coordinator(self._program, self._start, self._state_dir)
-        if "inlineDefinitions" not in found.get("features", []):
-            message = "the coordinator is of an older version; `supermux coordinator stop` leaves its agents running"
-            raise SupermuxError("coordinator_incompatible", message)
-        self._state_dir, self._limits = found["stateDir"], found["callerLimits"]
-        endpoint = json.loads(self._endpoint_file().read_bytes())
-        connection = await Connection.open(endpoint["socket"])
-        try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
-                self.info = await connection.call("hello", {"token": endpoint["token"], "protocol": 1})
-        except BaseException:
-            await connection.close()
-            raise
-        self._connection = connection
-        return connection
-
-    def _endpoint_file(self) -> Path:
-        return Path(self._state_dir or "", "coordinator.json")
-
-
-def _text(text: str) -> Text:
-    """A variable need not be UTF-8, and then goes as bytes."""
-    raw = os.fsencode(text)
-    try:
-        return raw.decode()
-    except UnicodeDecodeError:
-        return list(raw)
 
 
 def _with_key(params: Mapping[str, Any], path: Sequence[str]) -> Mapping[str, Any]:

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, Unpack, overload
 
 from . import _client, _collections, _requests, _session, _task
@@ -22,11 +22,13 @@ T = TypeVar("T")
 def connect(
     state_dir: str | os.PathLike[str] | None = None,
     *,
+    host: str | None = None,
+    pipe: Sequence[str] | None = None,
     start: bool = True,
     program: str | os.PathLike[str] | None = None,
 ) -> "Client":
     """Connects to the coordinator that the `supermux` command uses, and with `start` starts one if none runs."""
-    inner = _client.connect(state_dir, start=start, program=program)
+    inner = _client.connect(state_dir, host=host, pipe=pipe, start=start, program=program)
     client = Client(Loop(), inner)
     try:
         client._loop.wait(lambda: inner)

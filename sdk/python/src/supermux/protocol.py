@@ -500,6 +500,11 @@ ErrorCode: TypeAlias = Literal[
     "coordinator_auth_failed",
     "invalid_config",
     "startup_failed",
+    "host_unreachable",
+    "host_login_refused",
+    "host_key_rejected",
+    "host_program_missing",
+    "host_changed",
     "unknown",
 ]
 """
@@ -593,6 +598,11 @@ The kinds of failure. In JSON and in `Display` they are `snake_case`.
 - `coordinator_auth_failed`: The coordinator refused the token.
 - `invalid_config`: The coordinator's endpoint file is malformed, or an agent's access connections are unusable.
 - `startup_failed`: A coordinator could not be started.
+- `host_unreachable`: Another machine could not be reached, or the line to it did not come back.
+- `host_login_refused`: It refused the login.
+- `host_key_rejected`: Its host key is unknown or has changed.
+- `host_program_missing`: It has no `supermux` program.
+- `host_changed`: Its name now leads to another store, where a repeated call could do its work twice.
 - `unknown`: A code from a newer supermux.
 """
 
@@ -4554,6 +4564,9 @@ class AgentSummary(TypedDict):
 
     harness: str
     """The agent that runs it."""
+
+    missing: bool
+    """That program is not on the caller's `PATH`."""
 
     modes: NotRequired[list[Mode]]
     """The usual values of its permissions, the default first."""
