@@ -11,9 +11,11 @@ import sys
 import time
 import uuid
 from contextlib import suppress
+from datetime import timedelta
 from pathlib import Path
 
 from temporalio.api.enums.v1 import EventType
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client, WorkflowQueryFailedError
 from temporalio.service import RPCError
 
@@ -50,7 +52,7 @@ async def until(probe):
 
 
 async def query(handle, *arguments):
-    """A query fails if it goes to a worker that is being killed."""
+    """A query can fail while a worker is being killed, or a workflow task is tried again."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while True:
         try:
@@ -94,13 +96,27 @@ class Server:
         command = ["temporal", "server", "start-dev", "--headless", "--ip", ADDRESS[0]]
         command += ["--db-filename", self.root / "temporal.db", "--namespace", "manual"]
         command += ["--dynamic-config-value", f"limit.historyCount.suggestContinueAsNew={SUGGESTED_HISTORY}"]
+        # What was written outlives a kill without it, and a busy disk would stall every step.
+        command += ["--sqlite-pragma", "synchronous=OFF"]
         self.process = spawn(command, self.root / "temporal.log")
-        await until(lambda: self.process.poll() is not None or is_listening())
+        return await until(self._client)
+
+    async def _client(self):
         assert self.process.poll() is None, (self.root / "temporal.log").read_text()
+        with suppress(RuntimeError, RPCError):
+            if is_listening():
+                client = await Client.connect("{}:{}".format(*ADDRESS))
+                await client.workflow_service.describe_namespace(DescribeNamespaceRequest(namespace="default"))
+                return client
 
     def kill(self):
-        self.process.kill()
-        self.process.wait()
+        return kill(self.process)
+
+
+def kill(process):
+    """Gives its pid, unless it had ended by itself."""
+    process.kill()
+    return process.pid if process.wait() == -signal.SIGKILL else None
 
 
 def spawn(command, log, mode="a", **options):
@@ -149,8 +165,7 @@ class Machine:
         return self.process is not None and self.process.poll() is None
 
     def kill(self):
-        self.process.kill()
-        self.process.wait()
+        return kill(self.process)
 
     async def exit_status(self):
         await until(lambda: not self.is_up)
@@ -203,11 +218,13 @@ class Fleet:
     def prompts_with(self, text):
         return [prompt for machine in self.machines for prompt in machine.prompts_with(text)]
 
-    async def start(self, run, argument, **options):
-        return await self.client.start_workflow(run, argument, id=unique("test"), task_queue=self.queue, **options)
+    async def start(self, run, argument):
+        # A workflow task that a killed worker took is tried again after this time.
+        options = {"id": unique("test"), "task_queue": self.queue, "task_timeout": timedelta(seconds=4)}
+        return await self.client.start_workflow(run, argument, **options)
 
-    async def session(self, agent=None, **options):
-        return await self.start(SessionWorkflow.run, Conversation(agent or fake()), **options)
+    async def session(self, agent=None):
+        return await self.start(SessionWorkflow.run, Conversation(agent or fake()))
 
     async def batch(self, prompts, agent=None, **options):
         return await self.start(BatchWorkflow.run, Batch(agent or fake(), prompts, **options))

@@ -6,8 +6,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from cluster import ADDRESS, Fleet, Machine, Server, unique, until
-from temporalio.client import Client
+from cluster import Fleet, Machine, Server, unique
 
 LOOP = asyncio.Runner()
 
@@ -28,20 +27,14 @@ def root():
 @pytest.fixture(scope="session")
 def server(root):
     server = Server(root)
-    LOOP.run(server.start())
     yield server
     server.kill()
 
 
 @pytest.fixture(scope="session")
 def temporal(server):
-    async def connected():
-        try:
-            return await Client.connect("{}:{}".format(*ADDRESS))
-        except RuntimeError:
-            return None
-
-    return LOOP.run(until(connected))
+    """Starts the server, and gives a client."""
+    return LOOP.run(server.start())
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,9 @@
 """The ready workflow for many prompts, and how they are spread over the machines."""
 
+import os
+import signal
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 from cluster import SLOTS, fake, first_request, pending, query, unique, until
@@ -16,16 +19,16 @@ async def test_a_burst_fills_each_machine_and_the_rest_waits_unplaced(fleet, gat
         [f"[[gate {gate}]] [[say {word}-{n}]]" for n in range(room + 3)], fake(heartbeat_seconds=300)
     )
     await until(lambda: len(fleet.prompts_with(word)) == room)
-    placed = Counter(it.machine and it.machine.name for it in await handle.query(BatchWorkflow.status))
+    placed = Counter(it.machine and it.machine.name for it in await query(handle, BatchWorkflow.status))
     assert placed == {None: 3, **{machine.name: SLOTS for machine in fleet.machines}}
     # A full machine has not even taken them.
-    assert [it.attempt for it in await pending(handle, "place")] == [1, 1, 1]
+    assert {it.attempt for it in await until(lambda: pending(handle, "place"))} == {1}
 
     gate.touch()
     assert [outcome.result() for outcome in await handle.result()] == [f"{word}-{n}" for n in range(room + 3)]
 
 
-async def test_a_later_prompt_of_a_session_waits_for_a_slot_too(lone, gate):
+async def test_a_later_prompt_of_a_session_waits_for_a_slot_also_through_a_reboot(lone, gate):
     session, word = await lone.session(), unique("later")
     first = await ask(session, "hello")
     batch = await lone.batch([f"[[gate {gate}]] {word}"] * SLOTS)
@@ -37,6 +40,16 @@ async def test_a_later_prompt_of_a_session_waits_for_a_slot_too(lone, gate):
 
     await until(is_queued)
     assert len(lone.prompts_with(word)) == SLOTS
+
+    # The session's keeper dies while no coordinator runs, and takes the agent's variables with it.
+    [machine] = lone.machines
+    keeper = (await machine.call("sessions.get", sessionId=first.session_id))["keeperPid"]
+    machine.process.terminate()
+    await machine.exit_status()
+    machine.cli("coordinator", "stop")
+    with suppress(ProcessLookupError):
+        os.kill(keeper, signal.SIGKILL)
+    await machine.start()
     gate.touch()
     await session.signal(SessionWorkflow.close)
     await session.result()

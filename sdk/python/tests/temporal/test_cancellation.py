@@ -37,7 +37,7 @@ async def test_a_session_cancels_its_task_and_its_queue(fleet, gate):
     await handle.cancel()
     await cancelled(handle)
     await assert_ended(fleet, status)
-    outcomes = [await handle.query(SessionWorkflow.outcome, id) for id in ids]
+    outcomes = [await query(handle, SessionWorkflow.outcome, id) for id in ids]
     assert [(it.state, it.task_id) for it in outcomes] == [("cancelled", status.task_id), ("cancelled", None)]
     assert len(fleet.prompts_with(word)) == 1
 
@@ -53,7 +53,7 @@ async def test_a_batch_cancels_what_runs_and_keeps_what_has_ended(lone, gate):
 
     await handle.cancel()
     await cancelled(handle)
-    early, *others = await handle.query(BatchWorkflow.outcomes)
+    early, *others = await query(handle, BatchWorkflow.outcomes)
     assert (early.result(), [it.state for it in others]) == ("early", ["cancelled"] * 2)
     for outcome in others:
         await assert_ended(lone, outcome)
@@ -65,7 +65,7 @@ async def test_a_users_workflow_cancels_all_its_tasks(fleet, gate):
     word = unique("side")
     handle = await fleet.start(SideBySide.run, Job(fake(), f"[[gate {gate}]] {word}"))
     await until(lambda: len(fleet.prompts_with(word)) == 3)
-    statuses = await handle.query(SideBySide.status)
+    statuses = await query(handle, SideBySide.status)
     await handle.cancel()
     await cancelled(handle)
     assert len(statuses) == 3
@@ -103,13 +103,13 @@ async def test_a_prompt_that_is_cancelled_before_its_machine_has_it_never_runs(f
     await until(lambda: pending(handle, "cancel"))
     await machine.start()
     await cancelled(handle)
-    outcome = await handle.query(SessionWorkflow.outcome, id)
+    outcome = await query(handle, SessionWorkflow.outcome, id)
     assert (outcome.state, outcome.task_id, fleet.prompts_with(word)) == ("cancelled", None, [])
 
 
 async def test_a_worker_or_a_coordinator_that_stops_just_leaves(lone, gate):
     [machine], word = lone.machines, unique("stays")
-    handle = await lone.batch([f"[[gate {gate}]] [[say {word}]]"])
+    handle = await lone.batch([f"[[gate {gate}]] [[say {word}]]"], fake(heartbeat_seconds=3))
     await until(lambda: has_begun(handle, "wait"))
     await until(lambda: machine.prompts_with(word))
     [status] = await query(handle, BatchWorkflow.status)

@@ -1,10 +1,13 @@
-"""The worker's command, and the package without its extra."""
+"""Starting a worker, and the package without its extra."""
 
+import shutil
 import subprocess
 import sys
 
 import pytest
-from cluster import PYTHONPATH
+from cluster import PROGRAM, PYTHONPATH
+
+from supermux.temporal._store import open_store
 
 
 def failure_of(command, machine):
@@ -32,3 +35,22 @@ def test_only_this_package_needs_the_extra():
 def test_a_wrong_start_is_refused_in_a_line(lone, options, message):
     [machine] = lone.machines
     assert message in failure_of(machine.command() + options, machine)
+
+
+async def test_a_copied_state_directory_is_another_machine(root):
+    async def id_of(state_dir):
+        async with open_store(state_dir) as store:
+            return store.machine_id
+
+    def stop(state_dir):
+        subprocess.run([PROGRAM, "coordinator", "stop", f"--state-dir={state_dir}"], check=True)
+
+    original, copy = root / "original", root / "copy"
+    first = await id_of(original)
+    stop(original)
+    shutil.copytree(original, copy, ignore=shutil.ignore_patterns("*.sock"))
+    again, copied = await id_of(original), await id_of(copy)
+    stop(original)
+    stop(copy)
+    assert again == first != copied
+    assert first[:32] == copied[:32]

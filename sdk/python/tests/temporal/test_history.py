@@ -3,10 +3,10 @@
 import json
 
 import pytest
-from cluster import WORKERS_SECRET, fake, first_request, unique
+from cluster import WORKERS_SECRET, fake, first_request, query, unique
 from temporalio.exceptions import ApplicationError
 
-from supermux.temporal import BatchWorkflow, Response, whole_answer, whole_request
+from supermux.temporal import BatchWorkflow, Prompt, Response, SessionWorkflow, whole_answer, whole_request
 
 
 async def test_the_agent_has_the_workers_variables_but_not_temporals(fleet):
@@ -20,6 +20,7 @@ async def test_history_has_no_variable_event_file_or_stderr(lone):
     talks = f"[[env ONLY_IN_WORKERS]] [[drip 5 0]] [[edit {name} old new]] [[say edited]]"
     handle = await lone.batch([talks, "[[die]]"], fake("claude"))
     request = await first_request(handle)
+    assert request.truncated
     assert "old" in (await whole_request(lone.client, request, queue=lone.queue))["toolCall"]["diffs"][0]["diff"]
     await handle.execute_update(BatchWorkflow.respond, Response(request.id, True))
     edited, died = await handle.result()
@@ -56,6 +57,16 @@ async def test_a_structured_answer_is_whole_or_absent(fleet):
     assert fits.result() == short
     assert (too_long.state, too_long.truncated, too_long.text) == ("completed", True, "")
     assert json.loads(await whole_answer(fleet.client, too_long)) == long
+
+
+async def test_a_session_keeps_only_its_latest_answers(fleet):
+    handle, whole = await fleet.session(), "".join(f"c{n:07} " for n in range(3500))
+    ids = [await handle.execute_update(SessionWorkflow.send, Prompt("[[stream 3500]]")) for _ in range(17)]
+    await handle.signal(SessionWorkflow.close)
+    await handle.result()
+    oldest, second = [await query(handle, SessionWorkflow.outcome, id) for id in ids[:2]]
+    assert (oldest.truncated, oldest.text, second.result()) == (True, "", whole)
+    assert await whole_answer(fleet.client, oldest) == whole
 
 
 async def test_a_failed_task_has_no_whole_answer(fleet):

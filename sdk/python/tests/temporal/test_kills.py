@@ -5,16 +5,22 @@ import os
 import random
 import signal
 from collections import Counter
-from datetime import timedelta
+from functools import partial
 
 from cluster import fake, unique, until
+from temporalio.worker import Replayer
 
 from supermux.temporal import Batch, BatchWorkflow
 
 PROMPTS = 200
 KILLS = {"worker": 6, "coordinator": 9, "server": 3}
-# While the server comes back, or a kill waits for its turn, this many more prompts may run.
+# This many more prompts may end while a kill is due.
 LEEWAY = 12
+
+
+def kill_another_coordinator(machine, dead):
+    pid = machine.signal_coordinator(signal.SIGKILL)
+    return pid not in dead and pid
 
 
 async def test_each_prompt_reaches_an_agent_once_and_each_result_comes_back(server, fleet, root):
@@ -36,9 +42,9 @@ async def test_each_prompt_reaches_an_agent_once_and_each_result_comes_back(serv
         machine.kill()
         machine.launch(slots=4)
     batch = Batch(fake(heartbeat_seconds=2), prompts, parallel=12)
-    handle = await fleet.start(BatchWorkflow.run, batch, task_timeout=timedelta(seconds=3))
+    handle = await fleet.start(BatchWorkflow.run, batch)
 
-    killed = Counter()
+    killed = {kind: set() for kind in KILLS}
     try:
         for kind, moment, gate in zip(kinds, moments, gates[1:], strict=True):
             await until(lambda moment=moment: len(fleet.prompts_with(word)) >= moment)
@@ -46,26 +52,29 @@ async def test_each_prompt_reaches_an_agent_once_and_each_result_comes_back(serv
             # This only moves the kill within the steps that are under way.
             await asyncio.sleep(dice.random() / 10)
             if kind == "coordinator":
-                await until(lambda machine=machine: machine.signal_coordinator(signal.SIGKILL))
+                pid = await until(partial(kill_another_coordinator, machine, killed[kind]))
             elif kind == "worker":
-                assert machine.is_up, machine.log.read_text()
-                machine.kill()
+                pid = machine.kill()
                 machine.launch(slots=4)
             else:
                 for each in fleet.machines:
                     await each.ready()
-                server.kill()
+                pid = server.kill()
                 await server.start()
-            killed[kind] += 1
+            assert pid, f"the {kind} had ended by itself"
+            killed[kind].add(pid)
             gate.touch()
         outcomes = await handle.result()
     finally:
         for machine in fleet.machines:
             machine.kill()
 
-    assert killed == KILLS
+    assert {kind: len(pids) for kind, pids in killed.items()} == KILLS
     assert [it.error or it.text for it in outcomes] == [f"{word} {n}" for n in range(PROMPTS)]
     assert Counter(fleet.prompts_with(word)) == Counter(prompts)
     for machine in fleet.machines:
         ran_here = {prompts[n] for n, outcome in enumerate(outcomes) if outcome.machine.name == machine.name}
         assert ran_here == set(machine.prompts_with(word)) != set()
+    replayer = Replayer(workflows=[BatchWorkflow])
+    for history in await fleet.histories(handle):
+        await replayer.replay_workflow(history)

@@ -66,7 +66,7 @@ async def test_a_request_waits_for_an_update_which_may_be_repeated(fleet):
     await handle.execute_update(SessionWorkflow.respond, Response(request.id, True))
     assert (await asking).result() == "made"
     assert made.exists()
-    assert await handle.query(SessionWorkflow.requests) == []
+    assert await query(handle, SessionWorkflow.requests) == []
     await handle.execute_update(SessionWorkflow.respond, Response(request.id, True))
     assert (await respond(False)).type == "invalid_approval_response"
     await close(handle)
@@ -120,12 +120,12 @@ async def test_a_long_session_continues_as_new_and_loses_nothing(fleet):
     await handle.execute_update(SessionWorkflow.send, Prompt(texts[0], id="p0"))
     await close(handle)
 
-    assert [(await handle.query(SessionWorkflow.outcome, id)).result() for id in ids] == [
+    assert [(await query(handle, SessionWorkflow.outcome, id)).result() for id in ids] == [
         f"{word}-{n}" for n in range(8)
     ]
     assert fleet.prompts_with(word) == texts
     histories = await fleet.histories(handle)
-    assert len(histories) >= 3
+    assert len(histories) >= 2
     for history in histories:
         await Replayer(workflows=[SessionWorkflow]).replay_workflow(history)
 

@@ -18,10 +18,11 @@ if find_spec("temporalio") is None:
     )
 
 from ._agent_workflow import AgentWorkflow
+from ._asking import ask
 from ._batch_workflow import Batch, BatchWorkflow
 from ._reading import whole_answer, whole_request
 from ._session import Session, SessionState
-from ._session_workflow import Conversation, SessionWorkflow, ask
+from ._session_workflow import Conversation, SessionWorkflow
 from ._types import AgentSpec, Failure, Machine, Outcome, Prompt, Request, Response, SessionStatus
 from ._worker import run_worker
 

@@ -64,11 +64,12 @@ class Activities:
     @activity.defn(name=steps.WAIT)
     async def wait(self, wait: steps.Wait) -> steps.Progress:
         async with _step():
-            revision = None
+            revision, has_resumed = None, False
             while True:
                 task: TaskSnapshot = await self._store.call("tasks.get", taskId=wait.task_id, afterRevision=revision)
                 now, revision = progress_of(task, self._machine, wait.answer_bytes), task["revision"]
-                if now.held == "environment_required":
+                if now.held == "environment_required" and not has_resumed:
+                    has_resumed = True
                     await self._give_environment(task["sessionId"])
                 if now.outcome or ([it.id for it in now.requests], now.held) != (wait.request_ids, wait.held):
                     return now

@@ -4,14 +4,11 @@ import asyncio
 import hashlib
 import json
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any
 
 from temporalio import workflow
-from temporalio.client import WorkflowHandle
 
 from . import _limits as limits
 from ._agent_workflow import AgentWorkflow
-from ._keeping import is_still_open
 from ._registry import Route
 from ._session import Session, SessionState
 from ._types import AgentSpec, Failure, Outcome, Prompt, refusal
@@ -156,21 +153,6 @@ class SessionWorkflow(AgentWorkflow):
         for entry in reversed(entries):
             if entry.outcome and entry.outcome.text and (room := room - limits.size(entry.outcome.text)) < 0:
                 entry.outcome = replace(entry.outcome, text="", truncated=True)
-
-
-async def ask(session: WorkflowHandle[SessionWorkflow, Any], prompt: str | Prompt) -> Outcome:
-    """For a client: sends a prompt to a `SessionWorkflow`, and waits until it has ended.
-
-    It polls, because Temporal lets only ten Updates wait in a workflow, and `respond` must always get through.
-    """
-    id = await session.execute_update(SessionWorkflow.send, Prompt(prompt) if isinstance(prompt, str) else prompt)
-    pause, is_open = 0.05, True
-    while (outcome := await session.query(SessionWorkflow.outcome, id)) is None:
-        if not is_open:
-            raise refusal("session_closed", "the workflow was ended before the prompt had an outcome")
-        await asyncio.sleep(pause := min(1.5 * pause, 2))
-        is_open = await is_still_open(session)
-    return outcome
 
 
 def _id_of(prompt: Prompt) -> str:

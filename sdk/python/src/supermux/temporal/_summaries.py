@@ -55,8 +55,15 @@ def _request(whole: protocol.Request, machine: Machine) -> Request:
         actions=[dict(action) for action in whole["actions"]],
         grants=[dict(grant) for grant in whole.get("grants", [])],
         questions=[dict(question) for question in whole.get("questions", [])],
-        truncated=message != whole["message"],
+        truncated=message != whole["message"] or ("toolCall" in whole and not _shows(message, whole["toolCall"])),
     )
     if limits.size(request) > limits.MAX_REQUEST_BYTES:
         return replace(request, actions=[], grants=[], questions=[], truncated=True)
     return request
+
+
+def _shows(message: str, call: protocol.ToolCall) -> bool:
+    """Whether someone who reads only the message knows all that they would allow."""
+    given = call.get("input") or {}
+    values = [value for name, value in given.items() if name != "description"] if isinstance(given, dict) else [given]
+    return not call.get("diffs") and all(isinstance(value, str) and value in message for value in values)

@@ -123,7 +123,7 @@ class Request:
     grants: list[dict[str, Any]] = field(default_factory=list)
     questions: list[dict[str, Any]] = field(default_factory=list)
     truncated: bool = False
-    """The message was cut, or the three lists were left out. Read the whole request before you allow it."""
+    """Something is left out, such as a diff or an argument. Read the whole request before you allow it."""
 
 
 @dataclass(frozen=True)
