@@ -27,6 +27,15 @@ install_packages() {
   ) 9>"$2/install.lock"
 }
 
+# Prints the folder of Temporal's CLI, which it installs unless `temporal` is on PATH.
+install_temporal() {
+  local program
+  program=$(command -v temporal || echo "$cache/supermux-temporal/bin/temporal")
+  [[ -x $program ]] || micromamba create -qy -p "${program%/bin/*}" -c conda-forge --override-channels temporalio-cli >&2 ||
+    fail "Temporal's CLI could not be installed with micromamba"
+  echo "${program%/*}"
+}
+
 # offline PATH_PREFIX [NAME=VALUE]... COMMAND...
 # Runs it in new network and pid namespaces, with only loopback, an empty environment and a throwaway
 # HOME, so no account is needed or reachable, and everything that it starts ends with it.

@@ -110,7 +110,8 @@ impl Proxy {
             None => target.connect().await?,
         };
         let Some(link) = link else { return Ok(None) };
-        if hello.store_id.is_some_and(|store_id| store_id != link.info.store_id) {
+        // A host of the first release gives none.
+        if hello.store_id.is_some_and(|store_id| !store_id.is_empty() && store_id != link.info.store_id) {
             let message = "it has another store than before the line dropped, so nothing is sent again";
             return Err(Error::new(ErrorCode::HostChanged, message));
         }

@@ -25,7 +25,7 @@ fn offered(sandbox: &Sandbox, line: &str) -> Vec<String> {
 #[test]
 fn commands_options_and_agents_complete_and_nothing_is_started() {
     let sandbox = sandbox();
-    assert_eq!(offered(&sandbox, "pr"), ["prune"]);
+    assert_eq!(offered(&sandbox, "pr"), ["prune", "proxy"]);
     assert_eq!(offered(&sandbox, "prune --ol"), ["--older-than"]);
     assert_eq!(offered(&sandbox, "run co"), ["codex", "copilot"]);
     assert_eq!(offered(&sandbox, "run claude --approve a"), ["ask", "all"]);

@@ -43,7 +43,9 @@ fn replies_that_nobody_reads_are_bounded_in_bytes() {
     let endpoint = endpoint(&sandbox);
     let mut socket = UnixStream::connect(endpoint["socket"].as_str().unwrap()).unwrap();
     let mut call = |method, params| {
-        writeln!(socket, "{}", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})).unwrap();
+        // In one write: a socket's buffer holds only a few hundred, and the host stops reading when nobody reads it.
+        let line = format!("{}\n", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
+        socket.write_all(line.as_bytes()).unwrap();
     };
     call("hello", json!({"token": endpoint["token"], "protocol": 1}));
     (0..CALLS).for_each(|_| call("events.read", json!({"sessionId": "s", "query": {"after": 0}})));

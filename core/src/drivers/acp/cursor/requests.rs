@@ -44,7 +44,7 @@ pub(super) fn answer(client: &mut Client<'_, '_>, memo: &Value, answer: Option<&
         }
         Some(Answer::Decline | Answer::Allow | Answer::Deny { .. }) => json!({"outcome": "skipped"}),
         Some(Answer::Action { action_id, .. }) if action_id == requests::ALLOW => json!({"outcome": "accepted"}),
-        Some(Answer::Action { message: Some(reason), .. }) => json!({"outcome": "rejected", "reason": reason}),
+        // The core gives the model a denial's reason.
         Some(Answer::Action { .. }) => json!({"outcome": "rejected"}),
         None => json!({"outcome": "cancelled"}),
     };
