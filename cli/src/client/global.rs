@@ -22,7 +22,7 @@ const HOST_VARIABLE: &str = "SUPERMUX_HOST";
 pub(crate) struct Global {
     /// Where sessions are kept [default: $SUPERMUX_STATE_DIR, $XDG_STATE_HOME/supermux or ~/.local/state/supermux]
     #[arg(long, global = true, value_name = "DIR")]
-    state_dir: Option<PathBuf>,
+    pub(super) state_dir: Option<PathBuf>,
     /// Work on that machine's sessions, through ssh; `ls`, `requests` and `dashboard` take several, and . is this one [default: $SUPERMUX_HOST]
     #[arg(long, global = true, value_name = "HOST", value_delimiter = ',')]
     pub(crate) host: Vec<String>,
@@ -64,6 +64,15 @@ impl Global {
         }
     }
 
+    /// Clap keeps only the values after the command's name, if there are some on both sides of it.
+    pub(crate) fn add_hosts_before_command(&mut self) {
+        let before =
+            || Self::augment_args(clap::Command::default()).allow_external_subcommands(true).try_get_matches().ok();
+        if let Some(matches) = (!self.host.is_empty()).then(before).flatten() {
+            self.host.splice(..0, matches.get_many("host").into_iter().flatten().cloned());
+        }
+    }
+
     /// At least one, and each once.
     pub(crate) fn machines(&self) -> Result<Vec<Machine>> {
         let of_variable = env::var_os(HOST_VARIABLE).map_or(HERE.into(), |names| names.to_string_lossy().into_owned());
@@ -77,7 +86,7 @@ impl Global {
         names.into_iter().filter(|name| seen.insert(*name)).map(|name| self.machine(name)).collect()
     }
 
-    pub(crate) fn machine(&self, name: &str) -> Result<Machine> {
+    fn machine(&self, name: &str) -> Result<Machine> {
         if name == HERE {
             self.state_dir().map(Machine::Here)
         } else {

@@ -19,12 +19,20 @@ use futures_util::{TryStreamExt, future::join_all};
 use supermux_core::{
     Client, Error, ErrorCode, RemoteHost, Session, SessionFilter, SessionSnapshot, StopNotice, TaskId, WhenAbsent,
 };
-use tokio::{task::JoinSet, time::timeout};
+use tokio::{
+    task::{JoinSet, spawn_blocking},
+    time::{sleep, timeout},
+};
 
 use self::{global::Global, machine::Machine};
 use crate::{
     failure::{Exit, Failure, Result},
-    terminal::{interrupt::CancelScope, output::Output, style, waiting::Waiting},
+    terminal::{
+        interrupt::{self, CancelScope},
+        output::Output,
+        style,
+        waiting::Waiting,
+    },
 };
 
 /// How long a list of several machines waits for one of them.
@@ -55,9 +63,11 @@ impl Context {
     pub(crate) fn choose_machines(&mut self) -> Result<()> {
         self.global.check_group()?;
         self.machines = self.global.machines()?;
-        if let [Machine::Remote(host)] = &self.machines[..] {
-            self.output.host = Some(host.name().to_owned());
+        if let [machine] = &self.machines[..] {
+            let is_named = machine.remote().is_some() || !self.global.host.is_empty();
+            self.output.host = is_named.then(|| machine.name().to_owned());
         }
+        self.output.state_dir.clone_from(&self.global.state_dir);
         for host in self.machines.iter().filter_map(Machine::remote).filter(|_| !self.output.is_json()) {
             self.reporters.spawn(report_trouble(host.clone()));
         }
@@ -113,8 +123,8 @@ impl Context {
         &mut self,
         read: impl AsyncFn(Client) -> Result<Vec<T>, Error>,
     ) -> Result<(Vec<OnHost<T>>, Exit)> {
-        if let [machine] = &self.machines[..] {
-            let host = machine.remote().map(|host| host.name().to_owned());
+        if self.machines.len() == 1 {
+            let host = self.output.host.clone();
             let items = read(self.connect().await?).await?;
             return Ok((items.into_iter().map(|item| OnHost { host: host.clone(), item }).collect(), Exit::Done));
         }
@@ -135,7 +145,11 @@ impl Context {
                 Ok(items) => {
                     all.extend(items.into_iter().map(|item| OnHost { host: Some(machine.name().into()), item }))
                 }
-                Err(error) => exit = exit.and(self.output.report(error.into())),
+                Err(error) => {
+                    self.output.host = Some(machine.name().into());
+                    exit = exit.and(self.output.report(error.into()));
+                    self.output.host = None;
+                }
             }
         }
         Ok((all, exit))
@@ -195,9 +209,12 @@ pub(crate) struct OnHost<T> {
 async fn report_trouble(host: RemoteHost) {
     let mut trouble = host.trouble();
     while trouble.changed().await.is_ok() {
-        if let Some(words) = trouble.borrow_and_update().clone() {
+        let Some(words) = trouble.borrow_and_update().clone() else { continue };
+        // Ctrl-C ends ssh too, which is no news. Its signal may be seen here a moment later.
+        sleep(Duration::from_millis(50)).await;
+        if !interrupt::is_interrupted() {
             // A stalled reader of stderr must not stop the reconnecting.
-            tokio::task::spawn_blocking(move || Output::new(false).note(style::NOTICE, &words));
+            spawn_blocking(move || Output::new(false).note(style::NOTICE, &words));
         }
     }
 }

@@ -137,10 +137,11 @@ enum Command {
 /// Runs the command that this process's arguments name.
 pub(crate) fn run() -> Exit {
     completions::answer_if_asked(grammar);
-    let Arguments { command, global } = match parse_arguments() {
+    let Arguments { command, mut global } = match parse_arguments() {
         Ok(arguments) => arguments,
         Err(exit) => return exit,
     };
+    global.add_hosts_before_command();
     let command = match command {
         Some(command) => command,
         None if tui::has_terminal(&Output::new(global.wants_json())) => Command::Dashboard(dashboard::Args),

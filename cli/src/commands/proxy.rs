@@ -48,7 +48,6 @@ fn machine(global: &Global, args: Args) -> Result<Machine> {
     match &global.host[..] {
         [] if args.pipe.is_empty() => global.state_dir().map(Machine::Here),
         [] => Ok(Machine::Remote(global.with_state_dir(RemoteHost::command(args.pipe)?))),
-        [name] => global.machine(name),
-        _ => Err(Failure::usage("name one host")),
+        _ => <[_; 1]>::try_from(global.machines()?).map(|[only]| only).map_err(|_| Failure::usage("name one host")),
     }
 }

@@ -40,7 +40,7 @@ pub(super) async fn run(context: &mut Context, args: Args) -> Result {
     let remark = match &entry.trusted_through {
         Some(_) if !args.remove => format!("{folder} is trusted"),
         Some(above) => format!("{folder} is still trusted, as part of {}", above.display()),
-        None => format!("{folder} is not on your list; an agent whose own records trust it still does"),
+        None => format!("{folder} is now off your list; an agent whose own records trust it still does"),
     };
     context.output.done("trust", &entry, &remark)
 }

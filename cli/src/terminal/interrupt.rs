@@ -2,7 +2,11 @@
 //!
 //! SIGHUP and SIGTERM keep their defaults: they end the command and cancel nothing.
 
-use std::{pin::pin, time::Duration};
+use std::{
+    pin::pin,
+    sync::atomic::{AtomicBool, Ordering},
+    time::Duration,
+};
 
 use supermux_core::{Error, Login, Submission, Task};
 use tokio::{
@@ -20,6 +24,13 @@ use crate::failure::{Exit, Failure, Result};
 const SILENCE: Duration = Duration::from_secs(1);
 /// How long a command may take to print the end of a task that Ctrl-C has cancelled.
 const PRINT_TIMEOUT: Duration = Duration::from_secs(2);
+
+static IS_INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+/// Whether the command is ending because of Ctrl-C.
+pub(crate) fn is_interrupted() -> bool {
+    IS_INTERRUPTED.load(Ordering::Relaxed)
+}
 
 /// Lets a command tell [`guard`] what Ctrl-C should cancel.
 pub(crate) struct CancelScope(watch::Sender<CancelTarget>);
@@ -86,6 +97,7 @@ pub(crate) fn guard(command: impl AsyncFnOnce(CancelScope) -> Exit + Send + 'sta
                 exit = &mut command => return Ok(exit.unwrap_or(Exit::Failed)),
             }
         }
+        IS_INTERRUPTED.store(true, Ordering::Relaxed);
         tokio::select! {
             cancelled = cancel(target, command) => cancelled?,
             _ = ctrl_c.recv() => {}
@@ -108,8 +120,15 @@ async fn cancel(mut target: watch::Receiver<CancelTarget>, command: JoinHandle<E
     match timeout(SILENCE, &mut cancelling).await {
         Ok(cancelled) => cancelled?,
         Err(_) => {
-            let remark = "waiting for the agent to stop; another Ctrl-C leaves that to the coordinator";
-            spawn_blocking(|| Output::new(false).note(style::QUIET, remark));
+            let remark = match task.api().remote_host() {
+                None => "waiting for the agent to stop; another Ctrl-C leaves that to the coordinator".to_owned(),
+                Some(host) => format!(
+                    "waiting for {0} to stop the agent; after another Ctrl-C, task {1} may go on until you cancel it there",
+                    host.name(),
+                    task.id()
+                ),
+            };
+            spawn_blocking(move || Output::new(false).note(style::QUIET, &remark));
             cancelling.await?
         }
     };

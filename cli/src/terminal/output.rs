@@ -7,6 +7,7 @@ use std::{
     cell::OnceCell,
     io::{self, IsTerminal},
     os::fd::BorrowedFd,
+    path::PathBuf,
     pin::pin,
 };
 
@@ -14,6 +15,7 @@ use anstyle::Style;
 use futures_util::FutureExt;
 use rustix::{io::Errno, stdio};
 use serde::Serialize;
+use supermux_core::ErrorCode;
 use tokio::io::{Interest, unix::AsyncFd};
 
 use super::{
@@ -29,8 +31,9 @@ const BUFFER_BYTES: usize = 64 << 10;
 
 pub(crate) struct Output {
     pub(crate) form: Form,
-    /// The machine that the command is about, unless it is this one.
+    /// The machine and the state directory that the command was told to use.
     pub(crate) host: Option<String>,
+    pub(crate) state_dir: Option<PathBuf>,
     json: bool,
     stdout: Stream,
     stderr: Stream,
@@ -63,6 +66,7 @@ impl Output {
         Self {
             form: Form::Short,
             host: None,
+            state_dir: None,
             json,
             stdout,
             stderr,
@@ -140,9 +144,12 @@ impl Output {
         self.note(style, &text.replace("`supermux ", &format!("`{} ", self.program())))
     }
 
-    /// How a command begins that is about the same machine.
+    /// How a command begins that is about the same sessions.
     pub(crate) fn program(&self) -> String {
-        self.host.as_ref().map_or("supermux".into(), |host| format!("supermux --host {}", shell_words::quote(host)))
+        let state_dir = self.state_dir.as_ref().map(|path| path.to_string_lossy());
+        let options = [("--host", self.host.as_deref()), ("--state-dir", state_dir.as_deref())];
+        let given = options.into_iter().filter_map(|(option, value)| Some([option, value?]));
+        shell_words::join(["supermux"].into_iter().chain(given.flatten()))
     }
 
     /// Prints a prompt on stderr, and leaves the cursor after it.
@@ -204,10 +211,14 @@ impl Output {
     /// Prints a failure, and gives its exit code.
     pub(crate) fn report(&mut self, failure: Failure) -> Exit {
         let Failure::Error { code, message, exit } = failure else { return Exit::Done };
-        let value = serde_json::json!({"code": code, "message": message});
+        let mut value = serde_json::json!({"code": code, "message": message});
+        self.host.iter().for_each(|host| value["host"] = host.as_str().into());
         if !self.json || self.json("error", &value).and_then(|()| self.flush()).is_err() {
             let _ = self.end_line().and_then(|()| self.flush());
-            let _ = self.advise(style::BAD, &format!("error: {message}"));
+            // A shell here may have expanded `~` in a path that was meant for there.
+            let place = self.host.as_ref().filter(|_| code == ErrorCode::InvalidWorkdir.to_string());
+            let place = place.map(|host| format!("on {host}: ")).unwrap_or_default();
+            let _ = self.advise(style::BAD, &format!("error: {place}{message}"));
         }
         exit
     }

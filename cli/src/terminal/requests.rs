@@ -18,7 +18,8 @@ pub(crate) fn pending(output: &mut Output, channel: Channel, request: &Request) 
     if output.is_json() {
         return output.json("request", request);
     }
-    channel.line(output, style::STRONG, &format!("request {} of session {}", request.id, request.session_id))?;
+    let place = output.host.as_ref().map(|host| format!(" on {host}")).unwrap_or_default();
+    channel.line(output, style::STRONG, &format!("request {} of session {}{place}", request.id, request.session_id))?;
     let answers = if request.kind == RequestKind::Question {
         for question in &request.questions {
             channel.line(output, style::NOTICE, &format!("? {}: {}", question.id, question.question))?;

@@ -52,6 +52,11 @@ pub struct Task {
 }
 
 impl Task {
+    /// The API that it was found through.
+    pub fn api(&self) -> &Api {
+        &self.api
+    }
+
     /// Its id.
     pub fn id(&self) -> &TaskId {
         &self.id

@@ -18,7 +18,7 @@ use tokio_util::{
 use super::wire::{self, CANCEL, Cancel, Request};
 use crate::{
     error::{Error, ErrorCode, Result},
-    methods::{self, Backend, CloseHost, Method},
+    methods::{self, Backend, CloseHost, Method, Peer},
     session::mend_surrogates,
     store::ReadTurns,
 };
@@ -39,7 +39,7 @@ pub(super) struct Calls {
     /// One permit for each byte.
     room: Arc<Semaphore>,
     read_turns: ReadTurns,
-    peer: CancellationToken,
+    peer: Peer,
 }
 
 struct Finished {
@@ -50,14 +50,14 @@ struct Finished {
 }
 
 impl Calls {
-    pub(super) fn new(backend: Arc<Backend>) -> Self {
+    pub(super) fn new(backend: Arc<Backend>, is_remote: bool) -> Self {
         Self {
             backend,
             running: JoinSet::new(),
             by_id: HashMap::new(),
             room: Arc::new(Semaphore::new(MAX_UNREAD_BYTES)),
             read_turns: ReadTurns::new(),
-            peer: CancellationToken::new(),
+            peer: Peer { gone: CancellationToken::new(), is_remote },
         }
     }
 
@@ -67,7 +67,7 @@ impl Calls {
         mut writer: OwnedWriteHalf,
         mut interest: Option<Interest>,
     ) -> std::io::Result<()> {
-        let _ends_with_this = self.peer.clone().drop_guard();
+        let _ends_with_this = self.peer.gone.clone().drop_guard();
         loop {
             tokio::select! {
                 line = lines.next() => match line {

@@ -19,7 +19,14 @@ use tokio::{
     process::Command,
 };
 
-use super::{PROTOCOL, endpoint::Endpoint, link::Link, login_path, server::Server, wire};
+use super::{
+    PROTOCOL,
+    endpoint::Endpoint,
+    link::Link,
+    login_path,
+    server::Server,
+    wire::{self, Hello},
+};
 use crate::{
     core::{Core, Role},
     error::{Error, ErrorCode, Result},
@@ -34,8 +41,8 @@ pub(super) struct Discovery {
     when_absent: WhenAbsent,
     /// The `supermux` that a coordinator is started with.
     program: PathBuf,
-    /// That coordinator's `PATH` is to be a login's, since this process's is short.
-    pub(super) needs_login_path: bool,
+    /// The client is on another machine, and this process has the short `PATH` of a command that ssh runs.
+    pub(super) is_for_proxy: bool,
 }
 
 /// What a client does where no host serves.
@@ -79,14 +86,14 @@ pub(super) async fn displace(state: &StateDir) -> Result<Lock> {
     if let Some(endpoint) = Endpoint::read(state)?
         && let Ok(stream) = UnixStream::connect(Endpoint::socket(state)?).await
     {
-        let _ = Link::greet(stream, endpoint.token, true).await;
+        let _ = Link::greet(stream, Hello { give_way: true, ..Hello::new(endpoint.token) }).await;
     }
     Ok(starting)
 }
 
 impl Discovery {
     pub(super) fn open(state_dir: &Path, when_absent: WhenAbsent, program: PathBuf) -> Result<Self> {
-        Ok(Self { state: StateDir::open(state_dir)?, when_absent, program, needs_login_path: false })
+        Ok(Self { state: StateDir::open(state_dir)?, when_absent, program, is_for_proxy: false })
     }
 
     /// Whether there can be no host, because its directory is missing and is not to be made.
@@ -143,7 +150,7 @@ impl Discovery {
             if endpoint.info.protocol != PROTOCOL {
                 return Err(wire::incompatible(endpoint.info.protocol, PROTOCOL));
             }
-            return Ok(Link::greet(stream, endpoint.token, false)
+            return Ok(Link::greet(stream, Hello { remote: self.is_for_proxy, ..Hello::new(endpoint.token) })
                 .await?
                 .map_or(Attempt::Again, |link| Attempt::Connected(link.into())));
         }
@@ -180,7 +187,7 @@ impl Discovery {
             }
         };
         let Ok(stream) = UnixStream::connect(Endpoint::socket(&self.state)?).await else { return Ok(()) };
-        if !matches!(Link::greet(stream, endpoint.token, true).await, Ok(None)) {
+        if !matches!(Link::greet(stream, Hello { give_way: true, ..Hello::new(endpoint.token) }).await, Ok(None)) {
             return Ok(());
         }
         while self.state.is_locked()? && Endpoint::read(&self.state)?.is_some_and(|now| now.info == endpoint.info) {
@@ -205,7 +212,7 @@ impl Discovery {
         let path = if is_bare { Ok(program.to_owned()) } else { std::path::absolute(program) };
         let path = path.map_err(|error| failed(format!("cannot be found: {error}")))?;
         let mut command = Command::from(serve_command(&path, &self.state));
-        if self.needs_login_path {
+        if self.is_for_proxy {
             command.env("PATH", login_path::remembered(&self.state).await);
         }
         let spawned = supermux_keeper::spare_this_process(command.as_std_mut()).and_then(|()| command.spawn());
@@ -236,7 +243,7 @@ impl Discovery {
         let token = server.token().expose_secret().to_owned();
         let mut serving = tokio::task::JoinSet::new();
         serving.spawn(server.attend_alone(theirs));
-        let Some(mut link) = Link::greet(ours, token, false).await? else { return Ok(Attempt::Again) };
+        let Some(mut link) = Link::greet(ours, Hello::new(token)).await? else { return Ok(Attempt::Again) };
         link.tasks.spawn(async move {
             serving.join_next().await;
             drop(core);

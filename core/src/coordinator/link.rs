@@ -11,7 +11,7 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 
 use super::{
-    CoordinatorInfo, PROTOCOL,
+    CoordinatorInfo,
     wire::{self, HELLO, Hello, Response},
 };
 use crate::{
@@ -32,10 +32,10 @@ pub(super) struct Link {
 
 impl Link {
     /// `None` if the host went away instead of answering.
-    pub(super) async fn greet(stream: UnixStream, token: String, give_way: bool) -> Result<Option<Self>> {
+    pub(super) async fn greet(stream: UnixStream, hello: Hello) -> Result<Option<Self>> {
         let (reader, writer) = stream.into_split();
         let (mut reader, mut writer) = (LineReader::new(reader), LineWriter::new(writer));
-        let hello = wire::request(0, HELLO, &encode(&Hello { token, protocol: PROTOCOL, give_way })?);
+        let hello = wire::request(0, HELLO, &encode(&hello)?);
         let _ = writer.write(hello.as_bytes()).await;
         let Some(response) = reader.next().await.and_then(Response::from_bytes) else { return Ok(None) };
         Ok(Some(Self { info: decode(&response.result?)?, reader, writer, tasks: JoinSet::new() }))

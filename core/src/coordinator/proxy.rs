@@ -92,11 +92,14 @@ impl Proxy {
         let target = match self.onward {
             Onward::Local { state_dir, program } => {
                 let state_dir = hello.state_dir.map_or(state_dir, |asked| RemoteHost::below(&home(), &asked));
+                if hello.store_id.is_some() && !state_dir.join("store.db").exists() {
+                    return Err(changed());
+                }
                 if Discovery::is_in_vain(&state_dir, when_absent) {
                     return Ok(None);
                 }
                 let mut discovery = Discovery::open(&state_dir, when_absent, program)?;
-                discovery.needs_login_path = true;
+                discovery.is_for_proxy = true;
                 Target::Local(discovery)
             }
             Onward::Remote(host) => {
@@ -112,8 +115,7 @@ impl Proxy {
         let Some(link) = link else { return Ok(None) };
         // A host of the first release gives none.
         if hello.store_id.is_some_and(|store_id| !store_id.is_empty() && store_id != link.info.store_id) {
-            let message = "it has another store than before the line dropped, so nothing is sent again";
-            return Err(Error::new(ErrorCode::HostChanged, message));
+            return Err(changed());
         }
         Ok(Some((Relay { target, notice, search_path: None }, link)))
     }
@@ -126,6 +128,13 @@ fn hello_in(request: Option<&Request<'_>>) -> Result<ProxyHello> {
         Some(hello) => Err(wire::incompatible(PROTOCOL, hello.protocol)),
         None => Err(Error::invalid_input("the first call must be `hello`, with a protocol version")),
     }
+}
+
+fn changed() -> Error {
+    Error::new(
+        ErrorCode::HostChanged,
+        "it no longer has the store that it had before the line dropped, so nothing is sent again",
+    )
 }
 
 fn home() -> PathBuf {

@@ -217,10 +217,11 @@ impl Server {
         {
             return replaced.notify_one();
         }
+        let is_remote = greeting.as_ref().is_ok_and(|hello| hello.remote);
         let greeting = greeting.and_then(|_| methods::encode(&self.info));
         if writer.write_all(wire::response(id, greeting.as_deref()).as_bytes()).await.is_ok() && greeting.is_ok() {
             *lines.decoder_mut() = LinesCodec::new_with_max_length(MAX_REQUEST_BYTES);
-            let _ = Calls::new(self.backend).serve(lines, writer, Some(interest)).await;
+            let _ = Calls::new(self.backend, is_remote).serve(lines, writer, Some(interest)).await;
         }
     }
 

@@ -5,7 +5,7 @@ use std::{borrow::Cow, fmt::Display, num::NonZeroU64, path::PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::{json, value::RawValue};
 
-use super::{CoordinatorInfo, WhenAbsent};
+use super::{CoordinatorInfo, PROTOCOL, WhenAbsent};
 use crate::error::{Error, ErrorCode, Result};
 
 pub(crate) const HELLO: &str = "hello";
@@ -52,6 +52,15 @@ pub(crate) struct Hello {
     /// Asks a coordinator to exit, because the client will start one under fewer limits.
     #[serde(default, rename = "giveWay")]
     pub(super) give_way: bool,
+    /// The client is behind a line that may drop. A merge's check then outlives the connection, for a repeat to take up.
+    #[serde(default)]
+    pub(super) remote: bool,
+}
+
+impl Hello {
+    pub(super) fn new(token: String) -> Self {
+        Self { token, protocol: PROTOCOL, give_way: false, remote: false }
+    }
 }
 
 /// The first call to a proxy. It needs no token: whoever can run the proxy can read that.

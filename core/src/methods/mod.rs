@@ -55,13 +55,21 @@ use crate::{
 };
 
 tokio::task_local! {
-    /// The connection whose call is being answered. It is cancelled when that ends.
-    pub(crate) static PEER: CancellationToken;
+    pub(crate) static PEER: Peer;
+}
+
+/// The connection whose call is being answered.
+#[derive(Clone, Default)]
+pub(crate) struct Peer {
+    /// Cancelled when it ends.
+    pub(crate) gone: CancellationToken,
+    /// Its end may be a dropped line, after which the caller asks again.
+    pub(crate) is_remote: bool,
 }
 
 /// A caller in this process never goes away by itself.
-fn peer() -> CancellationToken {
-    PEER.try_with(CancellationToken::clone).unwrap_or_default()
+fn peer() -> Peer {
+    PEER.try_with(Peer::clone).unwrap_or_default()
 }
 
 /// One call with its parameters. It may be dropped at any point, and may be repeated after a crash.

@@ -59,7 +59,7 @@ impl Method for NextCall {
 
     async fn run(self, backend: &Arc<Backend>) -> Result<Self::Output> {
         tokio::select! {
-            call = backend.client_calls.take(self.callers.clone(), peer()) => Ok(Some(call)),
+            call = backend.client_calls.take(self.callers.clone(), peer().gone) => Ok(Some(call)),
             () = closed(backend, &self.callers) => backend.engine.require_open().map(|()| None),
             () = backend.engine.closed() => Err(store::closed()),
         }
@@ -90,7 +90,7 @@ impl Method for WatchCall {
     type Output = ();
 
     async fn run(self, backend: &Arc<Backend>) -> Result<()> {
-        while_open(backend, backend.client_calls.watch(&self.call_id, peer())).await
+        while_open(backend, backend.client_calls.watch(&self.call_id, peer().gone)).await
     }
 }
 

@@ -131,7 +131,8 @@ impl GetTrustQuestion {
 fn unit(directory: &Path) -> Result<PathBuf> {
     let real = directory.canonicalize().ok().filter(|real| directory.is_absolute() && real.is_dir());
     real.map(|real| unit_of(&real)).filter(|unit| unit.to_str().is_some()).ok_or_else(|| {
-        Error::new(ErrorCode::InvalidWorkdir, format!("{directory:?} is not the absolute UTF-8 path of a directory"))
+        let fault = if directory.exists() { "is not the absolute UTF-8 path of a directory" } else { "does not exist" };
+        Error::new(ErrorCode::InvalidWorkdir, format!("{directory:?} {fault}"))
     })
 }
 

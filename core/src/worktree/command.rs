@@ -49,7 +49,8 @@ impl Run<'_> {
                 std::thread::sleep(POLL);
                 continue;
             }
-            abort.check()?;
+            // A command that is left running still has to be reaped.
+            abort.check().inspect_err(|_| drop(own.take().map(|mut own| std::thread::spawn(move || own.wait()))))?;
             std::thread::sleep(POLL);
         }
         own.iter_mut().for_each(|own| drop(own.wait()));

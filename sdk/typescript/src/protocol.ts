@@ -714,6 +714,8 @@ export interface Methods {
       token: string;
       /** Asks a coordinator to exit, because the client will start one under fewer limits. */
       giveWay?: boolean;
+      /** The client is behind a line that may drop. A merge's check then outlives the connection, for a repeat to take up. */
+      remote?: boolean;
     };
     result: CoordinatorInfo;
   };

@@ -80,6 +80,8 @@ pub fn broken_server(agent: TestAgent) {
     if agent.is_real() && agent != TestAgent::OpenCodeAsAcp {
         let refused = subject.create("run", "strict", &["--mcp", "shop=false", "hello"]).exits(1).stdout;
         assert!(refused.contains("context_unsupported") && refused.contains("shop"), "{refused}");
+        // Grok would announce the failure only once the prompt is out.
+        assert!(agent != TestAgent::Grok || subject.sandbox.model().requests().is_empty());
         let lenient = subject.open("lenient", &["--mcp", "shop=false", "--context-policy", "warn"]);
         let degraded = lenient.wait_for_event(|event| event["kind"] == "context.degraded");
         assert!(degraded.to_string().contains("shop"), "{degraded}");

@@ -112,9 +112,11 @@ impl<'a> Listing<'a> {
         self.boards.iter().for_each(|board| list.trouble(board, self.boards.len() > 1));
         if self.found.is_none() && self.requests().next().is_some() {
             list.heading(style::NOTICE.bold(), "Waiting for you");
+            let name = |(machine, id): &Key| widgets::on_host(self.host(*machine), id);
+            let width =
+                self.requests().map(|(session, _)| name(&session).len().min(2 * ID_COLUMNS)).fold(list.id, usize::max);
             for (session, request) in self.requests() {
-                let name = widgets::on_host(self.host(session.0), &request.session_id);
-                let cells = [(style::STRONG, name.clone(), list.id + name.len() - request.session_id.as_str().len())];
+                let cells = [(style::STRONG, name(&session), width)];
                 let subject = Subject { session, request: Some(request.id.clone()) };
                 list.push(Some(subject), ' ', &cells, (style::NOTICE, &format!("? {}", brief(&request.message))));
             }

@@ -7,6 +7,7 @@ use crate::{
     crash_point::crash_point,
     error::{Error, ErrorCode, Result},
     id::SessionId,
+    methods::{Peer, peer},
     model::{Environment, MergeResult},
     session::{Envelope, Key, Launcher, SessionRecord, SessionWorktree, busy, commands, discarded},
     store::{self, blocking},
@@ -37,7 +38,7 @@ where
 {
     backend.engine.require_open()?;
     let abort = Abort::default();
-    let _stop = abort.stop.clone().drop_guard();
+    let _caller = Caller(peer(), abort.clone());
     let until_closed = async move |backend: Arc<Backend>| {
         let (_claim, _leave) = (backend.engine.claim(), abort.leave.clone().drop_guard());
         tokio::select! {
@@ -46,6 +47,17 @@ where
         }
     };
     backend.to_the_end(until_closed).await
+}
+
+/// Tells the work, by being dropped, that nobody waits for it any more.
+struct Caller(Peer, Abort);
+
+impl Drop for Caller {
+    fn drop(&mut self) {
+        let Self(peer, abort) = self;
+        // After a dropped line the call comes again, and takes up the check that still runs.
+        if peer.is_remote && peer.gone.is_cancelled() { abort.leave.cancel() } else { abort.stop.cancel() }
+    }
 }
 
 pub(super) fn worktree_of(record: SessionRecord) -> Result<SessionWorktree> {

@@ -30,6 +30,8 @@ async def test_prompts_share_one_conversation_on_one_machine(fleet):
     assert first.key != second.key
 
     await close(handle)
+    with pytest.raises(ApplicationError, match="session_closed"):
+        await ask(handle, "too late")
     machine = fleet.machine(first.machine)
     stored = await machine.call("sessions.get", sessionId=first.session_id)
     assert (stored["state"], stored["approve"], stored["cwd"]) == ("closed", "ask", str(machine.cwd))

@@ -58,6 +58,8 @@ fn paths_are_the_remotes_except_for_the_files_of_a_prompt() {
 
     let other = pair.remote(&["coordinator", "start", "--json", "--state-dir", "other"]).run().success();
     assert_eq!(other.line("coordinator")["stateDir"], json!(far.home().join("other")));
+    let unknown = pair.remote(&["status", "s1", "--state-dir", "other"]).run().exits(4);
+    assert_has(&unknown.stderr, "`supermux --host box --state-dir other ls`");
     pair.remote(&["coordinator", "stop", "--state-dir", "other"]).run().success();
 }
 
@@ -115,9 +117,9 @@ fn lists_take_several_machines_and_one_that_is_down_fails_alone() {
     near.start(&["[[shell touch made]]"]).run().exits(5);
     near.before_login("down", "echo 'Connection refused' >&2; exit 255");
 
-    let listed = near.supermux(["ls", "--json", "--host", "box,down", "--host", "."]).run().exits(1);
+    let listed = near.supermux(["--host", "box,down", "ls", "--json", "--host", "."]).run().exits(1);
     assert_eq!(listed.line("error")["code"], "host_unreachable");
-    assert_eq!(column(&listed.lines()[1..], "host"), ["box", "."]);
+    assert_eq!(column(&listed.lines(), "host"), ["down", "box", "."]);
     let table = near.supermux(["ls"]).env("SUPERMUX_HOST", "., box").run().success().stdout;
     assert_eq!(Vec::from_iter(table.lines().map(|row| row.split(' ').next().unwrap())), ["HOST", ".", "box"]);
 

@@ -73,9 +73,11 @@ fn a_coordinator_that_was_stopped_is_not_started_again_under_a_waiting_call() {
 
 #[test]
 fn nothing_is_sent_again_to_another_store_or_after_a_refused_login() {
-    for code in ["host_changed", "host_login_refused"] {
+    for (code, has_store) in [("host_changed", true), ("host_changed", false), ("host_login_refused", false)] {
         let (mut pair, other) = (Pair::new(), Sandbox::new());
-        other.json(&["coordinator", "start"]).success();
+        if has_store {
+            other.json(&["coordinator", "start"]).success();
+        }
         let run = pair.start(&[&pair.far.gate("never").to_string(), "--json"]).spawn();
         pair.far.wait_for_agent_event("gate");
         match code {
@@ -94,7 +96,7 @@ fn ctrl_c_cancels_the_task_though_it_ends_ssh_too() {
     let mut terminal = Terminal::start(pair.start(&[&far.gate("never").to_string()]));
     far.wait_for_agent_event("gate");
     terminal.press("\x03");
-    terminal.exits(130);
+    assert!(!terminal.exits(130).contains("has dropped"));
     assert_eq!(far.session()["task"]["state"], "cancelled");
 }
 
@@ -137,4 +139,34 @@ async fn a_line_that_goes_silent_is_replaced_and_patience_ends() {
     let error = client.requests().list(None).await.unwrap_err();
     assert_eq!(error.code, ErrorCode::HostUnreachable);
     assert_has(&error.message, "No route to host");
+}
+
+#[test]
+fn a_merges_check_runs_once_though_the_line_drops() {
+    let pair @ Pair { near, far } = &Pair::with(Sandbox::new().with_repository());
+    pair.start(&["[[shell echo new >made.txt]]", "--worktree", "--approve", "all"]).run().success();
+    let check = "sh -c 'echo began >>~/checks; until test -e ~/go; do sleep 0.05; done; echo ended >>~/checks'";
+    let merge = pair.remote(&["merge", "s1", "--check", check]).spawn();
+    wait_until("the check runs", || far.home().join("checks").exists());
+    let logins = near.logins("box");
+    far.drop_line();
+    wait_until("the line is back", || near.logins("box") > logins && !far.proxies().is_empty());
+    far.write(far.home().join("go"), "");
+    merge.wait().success();
+    assert_eq!(
+        [far.read(far.home().join("checks")).unwrap(), far.read("made.txt").unwrap()],
+        ["began\nended\n", "new\n"]
+    );
+}
+
+#[test]
+fn a_second_ctrl_c_with_the_line_down_is_not_said_to_stop_the_task() {
+    let pair @ Pair { near, far } = &Pair::new();
+    let mut terminal = Terminal::start(pair.start(&[&far.gate("never").to_string()]));
+    terminal.wait_for("session s1, task");
+    near.before_login("box", "exit 255");
+    terminal.press("\x03");
+    terminal.wait_for("may go on until you cancel it there");
+    terminal.press("\x03");
+    terminal.exits(130);
 }

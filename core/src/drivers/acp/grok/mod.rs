@@ -32,6 +32,7 @@ use crate::{
 };
 
 const FORK: &str = "_x.ai/session/fork";
+const LIST_SERVERS: &str = "_x.ai/mcp/list";
 /// How long the handshake waits for MCP servers, which start in the background.
 const SERVER_PATIENCE: Duration = Duration::from_secs(15);
 
@@ -134,11 +135,36 @@ pub struct Quirks {
     servers_started: bool,
     /// The handshake waits until the MCP servers have started, so that the first turn has their tools.
     awaits_servers: bool,
+    /// Grok tells of each in two ways, and one report is enough.
+    failed_servers: Vec<String>,
 }
 
 impl Quirks {
+    /// Grok announces a server's failure only some time after they have all started, when the prompt would be out.
+    fn check_servers(&self, client: &mut Client<'_, '_>) {
+        if self.awaits_servers && self.servers_started {
+            let params = json!({"sessionId": client.state.session});
+            client.extension(LIST_SERVERS, params, None);
+        }
+    }
+
+    fn servers_listed(&mut self, client: &mut Client<'_, '_>, outcome: Outcome<'_>) {
+        for server in outcome.iter().flat_map(|result| result["result"]["servers"].list()) {
+            if server["session"]["enabled"] == true && server["session"]["status"] == "unavailable" {
+                self.server_failed(client, server["name"].text().unwrap_or_default(), "");
+            }
+        }
+        self.stop_awaiting_servers(client);
+    }
+
+    fn server_failed(&mut self, client: &mut Client<'_, '_>, name: &str, detail: &str) {
+        if self.failed_servers.iter().all(|known| known != name) {
+            self.failed_servers.push(name.to_owned());
+            client.step.server_failed(name, detail);
+        }
+    }
+
     fn stop_awaiting_servers(&mut self, client: &mut Client<'_, '_>) {
-        self.servers_started = true;
         if std::mem::take(&mut self.awaits_servers) {
             client.apply_setup();
         }
@@ -174,10 +200,13 @@ impl Vendor for Quirks {
         match (method, frame["id"].is_null()) {
             ("_x.ai/session_notification", true) => self.notified(client, &frame["params"]),
             ("_x.ai/queue/changed", true) => self.queue_changed(client, &frame["params"]),
-            ("_x.ai/mcp_initialized", true) => self.stop_awaiting_servers(client),
+            ("_x.ai/mcp_initialized", true) => {
+                self.servers_started = true;
+                self.check_servers(client);
+            }
             ("_x.ai/mcp/server_status", true) if frame["params"]["status"] == "unavailable" => {
                 let [name, detail] = ["name", "detail"].map(|key| frame["params"][key].text().unwrap_or_default());
-                client.step.server_failed(name, detail);
+                self.server_failed(client, name, detail);
             }
             (requests::QUESTION, false) => requests::ask(client, self, frame),
             (requests::PLAN, false) => client.review_plan(self, requests::PLAN, frame, "planContent"),
@@ -189,6 +218,7 @@ impl Vendor for Quirks {
     fn replied(&mut self, client: &mut Client<'_, '_>, call: Extension, outcome: Outcome<'_>) {
         match call.method.as_str() {
             subagents::CANCEL => self.cancel_answered(client, call, outcome),
+            LIST_SERVERS => self.servers_listed(client, outcome),
             FORK => client.forked(
                 outcome
                     .map_err(failure::describe)
@@ -235,7 +265,8 @@ impl Vendor for Quirks {
             client.state.given.instructions.add(&note);
         }
         subagents::cancel(client, "none", None);
-        self.awaits_servers = client.state.given.has_servers() && !self.servers_started;
+        self.awaits_servers = client.state.given.has_servers();
+        self.check_servers(client);
         if self.awaits_servers { Dispatch::Handled } else { Dispatch::Unhandled }
     }
 

@@ -34,7 +34,12 @@ async def ask(session: WorkflowHandle[SessionWorkflow, Any], prompt: str | Promp
     """
     given = Prompt(prompt) if isinstance(prompt, str) else prompt
     keyed = replace(given, id=given.id or str(uuid.uuid4()))
-    id = await _patiently(lambda: session.execute_update(SessionWorkflow.send, keyed))
+    try:
+        id = await _patiently(lambda: session.execute_update(SessionWorkflow.send, keyed))
+    except RPCError as error:
+        if error.status == RPCStatusCode.NOT_FOUND:
+            raise refusal("session_closed", f"no workflow {session.id} is open") from error
+        raise
     pause, is_open = 0.05, True
     while (outcome := await _patiently(lambda: session.query(SessionWorkflow.outcome, id))) is None:
         if not is_open:

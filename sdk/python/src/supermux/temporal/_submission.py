@@ -29,7 +29,7 @@ def _new_session(submit: Submit) -> dict[str, Any]:
             "id": submit.session_id,
             "agent": agent.name,
             "group": GROUP,
-            "cwd": os.path.normpath(os.path.join(submit.placement.cwd, agent.cwd)),
+            "cwd": os.path.normpath(os.path.join(submit.placement.cwd, os.path.expanduser(agent.cwd))),
             "configuration": camel_case({"model": agent.model, "reasoning_effort": agent.effort}),
             "context": {"instructions": [agent.instructions] if agent.instructions else []},
         }
