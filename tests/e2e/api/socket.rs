@@ -142,9 +142,14 @@ async fn a_client_goes_on_with_the_next_host(rig: &mut Rig) {
 
 async fn a_call_that_is_set_aside_while_it_reconnects_holds_up_no_other(rig: &mut Rig) {
     let session = rig.create("codex").await;
-    rig.reopen().await;
-    let mut aside = std::pin::pin!(session.snapshot());
-    assert!(aside.as_mut().now_or_never().is_none());
+    // Other threads can finish the whole call within one poll.
+    let aside = loop {
+        rig.reopen().await;
+        let mut call = Box::pin(session.snapshot());
+        if call.as_mut().now_or_never().is_none() {
+            break call;
+        }
+    };
     assert_eq!(ask(&session, "[[say more]]").await, "more");
     aside.await.unwrap();
 }

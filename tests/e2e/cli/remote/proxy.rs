@@ -45,7 +45,7 @@ fn it_refuses_another_version_and_leaves_a_client_that_has_gone_silent() {
     assert!(!sandbox.state().exists());
 
     let mut proxy = sandbox.supermux(["proxy"]).spawn();
-    proxy.write_line(json!({"id": 0, "method": "hello", "params": {"protocol": 1, "heartbeatMs": 50}}));
+    proxy.write_line(json!({"id": 0, "method": "hello", "params": {"protocol": 1, "heartbeatMs": 400}}));
     proxy.wait_for_stdout("}\n\n");
     supermux_tests::wait_until("it has left, with its stdin open", || !supermux_tests::alive(proxy.pid()));
 }
