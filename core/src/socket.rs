@@ -26,7 +26,8 @@ pub(crate) struct Listener {
 impl Listener {
     /// Only the holder of the state directory's lock may call this.
     pub(crate) fn open(state: &StateDir, name: &'static str, tenancy: &Tenancy) -> Result<Self> {
-        Ok(Self { deletions: tenancy.deletions.subscribe(), socket: bind(state, name)?, state: state.clone(), name })
+        let socket = bind(state, name)?;
+        Ok(Self { deletions: tenancy.deletions_of(state.root.socket_path(name)?), socket, state: state.clone(), name })
     }
 
     /// The next connection from this user. Cancel-safe.

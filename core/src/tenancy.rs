@@ -3,7 +3,12 @@
 //! If only a socket or the endpoint has gone, its server makes it again. If the lock has, the directory may
 //! belong to another host by now, and this one leaves without touching it.
 
-use std::{os::unix::fs::MetadataExt, path::PathBuf, sync::Arc, time::Duration};
+use std::{
+    os::unix::fs::MetadataExt,
+    path::PathBuf,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use supermux_environment::Lock;
 use tokio::sync::watch;
@@ -11,6 +16,7 @@ use tokio::sync::watch;
 use crate::{
     methods::Backend,
     state_dir::{LOCK, SOCKET, StateDir},
+    types::lock,
 };
 
 /// Long enough for an `rm -r` to finish, which a file made again would keep from removing the directory.
@@ -20,13 +26,24 @@ const SETTLE: Duration = Duration::from_millis(300);
 pub(crate) struct Tenancy {
     lock_path: PathBuf,
     lock_identity: Option<(u64, u64)>,
-    /// Changes when a file may have been deleted, and the directory is still ours.
-    pub(crate) deletions: watch::Sender<()>,
+    /// The files that are made again, each with the channel to its server.
+    kept: Mutex<Vec<(PathBuf, watch::Sender<()>)>>,
 }
 
 impl Tenancy {
     pub(crate) fn new(state: &StateDir, lock: &Lock) -> Self {
-        Self { lock_path: state.path().join(LOCK), lock_identity: lock.identity(), deletions: watch::Sender::new(()) }
+        Self { lock_path: state.path().join(LOCK), lock_identity: lock.identity(), kept: Mutex::default() }
+    }
+
+    /// Changes when that file has been deleted, and the directory is still ours.
+    pub(crate) fn deletions_of(&self, path: PathBuf) -> watch::Receiver<()> {
+        let (sender, deletions) = watch::channel(());
+        lock(&self.kept).push((path, sender));
+        deletions
+    }
+
+    fn missing(&self) -> Vec<watch::Sender<()>> {
+        lock(&self.kept).iter().filter(|(path, _)| !path.exists()).map(|(_, sender)| sender.clone()).collect()
     }
 
     /// Whether the lock at our path is still the one that we hold.
@@ -48,11 +65,13 @@ pub(crate) fn watch(backend: &Arc<Backend>) {
     backend.spawn(async move {
         let attend = async {
             while deletions.next().await.is_ok() {
+                // Looked up before the wait, so that each file has been gone for all of it.
+                let missing = host.tenancy.missing();
                 tokio::time::sleep(SETTLE).await;
                 if !host.tenancy.holds() {
                     return host.core_dropped();
                 }
-                host.tenancy.deletions.send_replace(());
+                missing.iter().for_each(|file| file.send_replace(()));
             }
         };
         tokio::select! {

@@ -26,7 +26,7 @@ use crate::{
     model::CloseMode,
     session::Life,
     socket::{Listener, is_token},
-    state_dir::{Owner, SOCKET, StateDir},
+    state_dir::{ENDPOINT, Owner, SOCKET, StateDir},
 };
 
 const MAX_HELLO_BYTES: usize = 4096;
@@ -171,7 +171,7 @@ impl Server {
 
     /// Returns the connections that are still open.
     async fn run(self, mut listener: Listener) -> JoinSet<()> {
-        let mut deletions = self.backend.tenancy.deletions.subscribe();
+        let mut deletions = self.backend.tenancy.deletions_of(self.backend.launcher.state.path().join(ENDPOINT));
         let (interest, mut interested) = mpsc::channel(1);
         let mut connections = JoinSet::new();
         loop {

@@ -58,7 +58,8 @@ fn the_processes_of_a_deleted_directory_leave_and_spare_their_successors() {
     let sandbox = Sandbox::new();
     open(&sandbox, FakeAcp, "s");
     let old = sandbox.processes();
-    in_state(&sandbox, "rm -rf \"$PWD\"");
+    // A process may write its log while the files go.
+    wait_until("the directory is deleted", || std::fs::remove_dir_all(sandbox.state()).is_ok());
     open(&sandbox, FakeAcp, "s");
     let new = (host(&sandbox), agent_of(&sandbox, "s"));
     wait_until("the old ones have gone", || old.iter().all(|process| !alive(process.pid)));
