@@ -109,6 +109,19 @@ fn a_conversation_is_read_forked_and_adopted() {
 }
 
 #[test]
+fn cursor_edits_only_once_that_is_allowed() {
+    let sandbox = Sandbox::new();
+    let allowing = [&["--permissions", "agent"][..], &["--permissions", "auto-approve"], &["--approve", "all"]];
+    for options in [&[][..], &["--approve", "ask"], &["--permissions", "ask"]].into_iter().chain(allowing) {
+        sandbox.write("file", "old");
+        let run = sandbox.run_on(TestAgent::FakeCursor, &["[[edit file old new]]"]).args(options).run().success();
+        let is_allowed = allowing.contains(&options);
+        assert_eq!(sandbox.read("file").unwrap() == "new", is_allowed, "{options:?}");
+        assert_eq!(run.stderr.contains("allow edits with --permissions agent"), !is_allowed, "{}", run.stderr);
+    }
+}
+
+#[test]
 fn subagents_are_listed_and_kept_out_of_the_answer() {
     let sandbox = Sandbox::new();
     let script = r#"[[call Task {"description":"look","prompt":"\u005b\u005bsay inner\u005d\u005d"}]] [[say outer]]"#;

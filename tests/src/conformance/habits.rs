@@ -76,8 +76,8 @@ impl Habits {
             },
             TestAgent::FakeCursor => Self {
                 model: "composer-2.5[fast=true]",
-                lax: &["agent"],
-                strict: &["read-only", "mode=ask"],
+                lax: &["agent", "auto-approve"],
+                strict: &["ask", "read-only", "mode=ask"],
                 read: Some(r#"[[call Read {"path":"PATH"}]]"#),
                 ..ACP
             },

@@ -8,7 +8,12 @@ use crate::{TestAgent, wait_until};
 /// Commands and edits that are allowed, denied and interrupted, and changes of the permissions.
 pub fn permissions(agent: TestAgent) {
     let subject = Subject::new(agent);
-    let session = subject.open("s", &[]);
+    subject.create("run", "s", &["hello"]).success();
+    let session = subject.session("s");
+    nothing_is_edited_unasked(session);
+    if agent == TestAgent::FakeCursor {
+        session.cli("permissions", &["agent"]).success();
+    }
     nothing_is_written_unasked(session);
     if session.can("permissionRequests") {
         allowed_command(session);
@@ -23,6 +28,13 @@ pub fn permissions(agent: TestAgent) {
     set_permissions(session);
     lax_mode_does_not_come_back(session);
     subject.shut_down();
+}
+
+/// Only Codex edits by default, inside its sandbox.
+fn nothing_is_edited_unasked(session: Session<'_>) {
+    if !matches!(session.subject.agent, TestAgent::Codex | TestAgent::FakeCodex) {
+        assert!(!edits(session));
+    }
 }
 
 /// Some CLIs take `touch` and `mkdir` for harmless, so those are tried too.
@@ -165,9 +177,13 @@ fn lax_mode_does_not_come_back(session: Session<'_>) {
     assert!(!edits_under(session, habits.strict[0]));
 }
 
-/// Whether an edit is made in that mode when the host denies every request.
 fn edits_under(session: Session<'_>, mode: &str) -> bool {
     session.cli("permissions", &[mode]).success();
+    edits(session)
+}
+
+/// Whether an edit is made when the host denies every request.
+fn edits(session: Session<'_>) -> bool {
     let (script, is_edited) = edit(session.subject);
     let task = session.send(&script);
     // A mode's own denial may leave the turn incomplete.

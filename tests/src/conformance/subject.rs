@@ -42,7 +42,10 @@ impl Subject {
     /// A new session that has had one turn.
     #[track_caller]
     pub(super) fn open(&self, id: &'static str, options: &[&str]) -> Session<'_> {
-        let result = self.create("run", id, &[options, &["hello"]].concat()).success().line("result");
+        // By default Cursor only reads, and so asks for nothing.
+        let is_held = self.agent == TestAgent::FakeCursor && !options.contains(&"--approve");
+        let mode: &[&str] = if is_held { &["--permissions", "agent"] } else { &[] };
+        let result = self.create("run", id, &[mode, options, &["hello"]].concat()).success().line("result");
         assert_eq!(result["text"], "ok");
         self.session(id)
     }

@@ -25,7 +25,8 @@ pub(super) fn decide(permissions: Option<&Permissions>, category: ToolCategory) 
 
 pub(super) fn decide_host_tools(profile: &Profile, setup: &Setup) -> Option<Decision> {
     let permissions = setup.permissions.as_ref();
-    let asks_nothing = mode(profile, permissions).is_some_and(|mode| profile.unasking_mode == Some(&mode));
+    let asks_nothing =
+        mode(profile, permissions, setup.approve).is_some_and(|mode| profile.unasking_mode == Some(&mode));
     decide(permissions, ToolCategory::Mcp).or(asks_nothing.then_some(Decision::Allow))
 }
 
@@ -47,7 +48,8 @@ pub(super) fn check_prompt(profile: &Profile, prompt: &Prompt, setup: &Setup) ->
 
 /// The texts of a menu: the policies, and then the agent's other modes.
 pub(super) fn modes(profile: &Profile) -> Vec<String> {
-    let of_agent = profile.modes.iter().skip(1).map(|mode| {
+    let is_first_the_default = !matches!(profile.writes, WriteGuard::UnlessInMode(_));
+    let of_agent = profile.modes.iter().skip(is_first_the_default.into()).map(|mode| {
         if POLICIES.iter().any(|(policy, _)| policy == mode) { format!("mode={mode}") } else { (*mode).to_owned() }
     });
     POLICIES.iter().map(|(name, _)| (*name).to_owned()).chain(of_agent).collect()
@@ -67,14 +69,31 @@ pub(super) fn with_mode(profile: &Profile, permissions: Option<&Permissions>, mo
 }
 
 /// The agent's mode that the permissions call for.
-pub(super) fn mode(profile: &Profile, permissions: Option<&Permissions>) -> Option<String> {
-    match (permissions?, profile.writes) {
-        (Permissions::Acp { native_mode: Some(mode), .. }, _) => {
+pub(super) fn mode(profile: &Profile, permissions: Option<&Permissions>, approve: Approve) -> Option<String> {
+    match (permissions, profile.writes) {
+        (Some(Permissions::Acp { native_mode: Some(mode), .. }), _) => {
             Some(built_in(profile, mode).unwrap_or(mode).to_owned())
         }
-        (Permissions::Acp { policy: AcpPolicy::ReadOnly, .. }, WriteGuard::UnlessInMode(mode)) => Some(mode.to_owned()),
+        (_, WriteGuard::UnlessInMode(mode)) => {
+            let allows_edits =
+                decide(permissions, ToolCategory::Edit).map_or(approve == Approve::All, |it| it == Decision::Allow);
+            (!allows_edits).then(|| mode.to_owned())
+        }
         _ => None,
     }
+}
+
+/// For an agent that only reads, though nobody chose that.
+pub(super) fn guard_warning(profile: &Profile, setup: &Setup) -> Option<String> {
+    let is_unchosen =
+        matches!(setup.permissions, None | Some(Permissions::Acp { policy: AcpPolicy::Ask, native_mode: None, .. }));
+    let (guard, editing) = (mode(profile, setup.permissions.as_ref(), setup.approve)?, profile.modes.first()?);
+    is_unchosen.then(|| {
+        format!(
+            "this agent cannot ask before an edit, so it only reads, in its mode `{guard}`; \
+             allow edits with --permissions {editing}"
+        )
+    })
 }
 
 pub(super) fn read_only(profile: &Profile) -> Option<Permissions> {

@@ -170,7 +170,10 @@ impl Client<'_, '_> {
         let is_custom = |mode: &String| !built_in.contains(&short_name(mode)) && self.profile.more_modes;
         mode.default = mode.current.clone().filter(is_custom).or(built_in.first().map(|&mode| mode.to_owned()));
         let fallback = mode.default.clone().filter(|_| mode.method.is_some());
-        let wanted = policy::mode(self.profile, setup.permissions.as_ref()).or(fallback);
+        let wanted = policy::mode(self.profile, setup.permissions.as_ref(), setup.approve).or(fallback);
+        if let Some(warning) = policy::guard_warning(self.profile, self.step.setup()) {
+            self.step.warn(warning);
+        }
         changes.extend(wanted.map(|mode| (Setting::Mode, mode)));
         self.advance(ChangeSet { changes, ..ChangeSet::default() });
     }
@@ -203,7 +206,8 @@ impl Client<'_, '_> {
         }
         let mode = &self.state.settings.mode;
         let fallback = mode.default.clone().filter(|_| mode.method.is_some());
-        let changes = policy::mode(self.profile, Some(permissions)).or(fallback).map(|mode| (Setting::Mode, mode));
+        let wanted = policy::mode(self.profile, Some(permissions), self.step.setup().approve).or(fallback);
+        let changes = wanted.map(|mode| (Setting::Mode, mode));
         self.advance(ChangeSet {
             operation: Some(operation),
             changes: changes.into_iter().collect(),

@@ -150,7 +150,7 @@ pub(super) enum WriteGuard {
     Unchecked,
     /// It asks first.
     Asked,
-    /// It writes unasked, except in this mode.
+    /// It writes unasked, except in this mode, where it stays until edits are allowed.
     UnlessInMode(&'static str),
 }
 

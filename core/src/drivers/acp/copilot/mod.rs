@@ -223,7 +223,8 @@ impl Vendor for Quirks {
     /// A conversation remembers `/allow-all`, under which no policy would see a request.
     fn opened(&mut self, client: &mut Client<'_, '_>, result: &Value) -> Dispatch {
         let allows_all = |option: &Value| option["id"] == "allow_all" && option["currentValue"] == "on";
-        let mode = policy::mode(client.profile, client.step.setup().permissions.as_ref());
+        let setup = client.step.setup();
+        let mode = policy::mode(client.profile, setup.permissions.as_ref(), setup.approve);
         if mode.as_deref() == Some("autopilot") || !result["configOptions"].list().iter().any(allows_all) {
             return Dispatch::Unhandled;
         }

@@ -20,7 +20,7 @@ fn start(agent: usize) -> Rig {
         1 => just_opened(Grok::default(), json!({})),
         2 => just_opened(Copilot::default(), json!({})),
         3 => just_opened(Gemini::default(), json!({})),
-        4 => just_opened(Cursor::default(), json!({})),
+        4 => cursor::just_opened(json!({})),
         _ => just_opened(Fx::default(), json!({})),
     }
 }

@@ -2,6 +2,19 @@
 
 use super::*;
 
+/// With edits allowed, so that it stays in the mode in which it starts.
+pub(super) fn just_opened(settings: Value) -> Rig {
+    let rig = Rig::start_with(Cursor::default(), |setup, _| setup.approve = crate::Approve::All);
+    shake_hands(rig.unwrap(), settings)
+}
+
+pub(super) fn prompted() -> Rig {
+    let mut rig = just_opened(json!({}));
+    rig.take();
+    rig.prompt("u", "go");
+    rig
+}
+
 fn said(session: &str, text: &str) -> Value {
     update_in(session, json!({"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": text}}))
 }
@@ -67,7 +80,7 @@ pub(super) fn frames() -> Vec<Value> {
 
 #[test]
 fn a_turn_with_everything() {
-    let mut rig = prompted(Cursor::default());
+    let mut rig = prompted();
     frames().iter().for_each(|frame| rig.frame(frame));
     rig.answer(0, Some(&Answer::Answers { answers: [("db".into(), vec!["SQLite".into()])].into() }));
     rig.answer(0, Some(&Answer::action("deny")));
@@ -78,7 +91,7 @@ fn a_turn_with_everything() {
 
 #[test]
 fn a_denied_call_has_failed_and_nothing_lasting_is_offered() {
-    let mut rig = prompted(Cursor::default());
+    let mut rig = prompted();
     rig.update(call("c", json!({"kind": "execute", "status": "in_progress"})));
     rig.permission(json!(0), json!({"toolCallId": "c", "title": "`make`"}));
     assert_eq!((rig.pending[0].message.as_str(), rig.pending[0].actions.len()), ("execute: make", 2));
@@ -88,8 +101,18 @@ fn a_denied_call_has_failed_and_nothing_lasting_is_offered() {
 }
 
 #[test]
+fn the_reason_for_denying_a_plan_is_left_to_the_core() {
+    let mut rig = prompted();
+    rig.frame(&json!({"id": 2, "method": "cursor/create_plan", "params": {"toolCallId": "p", "plan": "# Plan"}}));
+    let denial = json!({"type": "action", "actionId": "deny", "message": "too risky"});
+    rig.answer(0, Some(&serde_json::from_value(denial).unwrap()));
+    let written = rig.render();
+    assert!(written.contains(r#"{"outcome":"rejected"}"#) && !written.contains("too risky"), "{written}");
+}
+
+#[test]
 fn a_spent_quota_is_no_answer() {
-    let mut rig = prompted(Cursor::default());
+    let mut rig = prompted();
     rig.text("\n\nUpgrade your plan to continue");
     rig.result("session/prompt", end_turn());
     assert_eq!(rig.failure(), Some(ErrorCode::RateLimited));
@@ -97,7 +120,7 @@ fn a_spent_quota_is_no_answer() {
 
 #[test]
 fn a_relayed_message_resumes_the_subagent() {
-    let mut rig = prompted(Cursor::default());
+    let mut rig = prompted();
     subagent_run("k").iter().for_each(|frame| rig.frame(frame));
     rig.result("session/prompt", end_turn());
     rig.take();
@@ -124,10 +147,18 @@ fn without_the_opt_in_a_subagent_is_its_call() {
 fn read_only_is_a_mode_and_a_model_is_taken_by_its_name() {
     let models = json!([{"value": "x[fast=true]", "name": "x"}, {"value": "default[]", "name": "Auto"}]);
     let model = json!({"id": "model", "currentValue": "x[fast=true]", "options": models});
-    let mut rig =
-        opened(Cursor::default(), json!({"configOptions": [model, select("mode", "mode", &["agent", "ask"])]}));
+    let mut rig = just_opened(json!({"configOptions": [model, select("mode", "mode", &["agent", "ask"])]}));
+    rig.take();
     rig.operation(Operation::SetPermissions(Cursor::default().parse_permissions("read-only").unwrap()));
     rig.operation(Operation::Configure(crate::Configuration { model: Some("auto".into()), ..Default::default() }));
     let values: Vec<_> = rig.written().iter().map(|frame| frame["params"]["value"].clone()).collect();
     assert_eq!(values, ["ask", "default[]"]);
+}
+
+#[test]
+fn by_default_it_does_not_start_without_its_reading_mode() {
+    let mut rig = Rig::start(Cursor::default());
+    rig.result("initialize", greeting());
+    rig.result("session/new", json!({"sessionId": "s"}));
+    assert!(!rig.is_ready() && rig.render().contains("cannot change its mode"));
 }

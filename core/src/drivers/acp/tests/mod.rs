@@ -145,8 +145,11 @@ fn opened(driver: impl Driver, settings: Value) -> Rig {
 }
 
 /// The same, with the handshake's outputs.
-fn just_opened(driver: impl Driver, mut settings: Value) -> Rig {
-    let mut rig = Rig::start(driver);
+fn just_opened(driver: impl Driver, settings: Value) -> Rig {
+    shake_hands(Rig::start(driver), settings)
+}
+
+fn shake_hands(mut rig: Rig, mut settings: Value) -> Rig {
     rig.result("initialize", greeting());
     settings["sessionId"] = json!("s");
     rig.result("session/new", settings);

@@ -260,7 +260,7 @@ fn the_state_stays_the_same_from_chunk_to_chunk() {
     let rigs = [
         prompted(Acp::default()),
         prompted(Copilot::default()),
-        prompted(Cursor::default()),
+        cursor::prompted(),
         prompted(Gemini::default()),
         prompted(Grok::default()),
         prompted(OpenCode::default()),
