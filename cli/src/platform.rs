@@ -37,6 +37,10 @@ pub(crate) async fn reader_closed(stream: &AsyncFd<BorrowedFd<'static>>) -> io::
     }
 }
 
+pub(crate) fn terminal_width(stream: BorrowedFd<'_>) -> Option<usize> {
+    rustix::termios::tcgetwinsize(stream).ok().map(|size| size.ws_col.into()).filter(|width| *width > 0)
+}
+
 /// False for a job in the background of that terminal.
 pub(crate) fn is_foreground(terminal: BorrowedFd<'_>) -> bool {
     !rustix::termios::tcgetpgrp(terminal).is_ok_and(|foreground| foreground != rustix::process::getpgrp())

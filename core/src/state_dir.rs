@@ -16,6 +16,7 @@ use crate::{
     id::SessionId,
 };
 
+pub(crate) const STORE: &str = "store.db";
 pub(crate) const LOCK: &str = "core.lock";
 /// Whoever holds it starts the coordinator, and the others wait for that one.
 pub(crate) const START_LOCK: &str = "start.lock";
@@ -67,7 +68,7 @@ pub(crate) enum Owner {
 impl StateDir {
     /// Those that a host refuses to start on, if they are not plain files of ours.
     pub(crate) const OWN_FILES: &[&str] =
-        &[LOCK, STOP_LOCK, OWNER, SECRET, ENDPOINT, "store.db", "store.db-wal", "store.db-shm"];
+        &[LOCK, STOP_LOCK, OWNER, SECRET, ENDPOINT, STORE, "store.db-wal", "store.db-shm"];
 
     pub(crate) fn open(path: &Path) -> Result<Self> {
         if path.as_os_str().is_empty() {

@@ -7,7 +7,6 @@ pub(crate) mod global;
 pub(crate) mod ids;
 pub(crate) mod live;
 pub(crate) mod machine;
-pub(crate) mod programs;
 
 use std::{
     cell::RefCell,

@@ -9,6 +9,7 @@ use super::shared::help;
 use crate::{
     client::{Context, OnHost},
     failure::Result,
+    platform,
     terminal::{
         output::Output,
         progress,
@@ -58,8 +59,9 @@ fn print_for_people(
         all || session.state.is_open() || (closed <= RECENT_CLOSED && progress::since(session.updated_at) < RECENT)
     });
     let headings = [host_heading, "SESSION", "AGENT", "STATE", "AGE", "CHANGES", "TITLE"];
-    let exit = table::list(output, "session", &sessions, headings, |OnHost { host, item: session }| {
-        let title = session.task.as_ref().map(|task| text::fit(&task.title, 60)).unwrap_or_default();
+    let width = platform::terminal_width(rustix::stdio::stdout()).unwrap_or(usize::MAX);
+    let exit = table::list_within(width, output, "session", &sessions, headings, |OnHost { host, item: session }| {
+        let title = session.task.as_ref().map(|task| task.title.clone()).unwrap_or_default();
         let (agent, age) = (session.definition.as_ref().unwrap_or(&session.agent), progress::age(session.updated_at));
         let host = host.clone().unwrap_or_default();
         [host, session.session_id.to_string(), agent.clone(), standing(session).1, age, changes(session), title]

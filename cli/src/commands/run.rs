@@ -11,7 +11,7 @@ use super::shared::{
 };
 use super::{attach, overview};
 use crate::{
-    client::{Context, programs::require_installed},
+    client::Context,
     failure::{Failure, Result},
     tui,
 };
@@ -54,10 +54,6 @@ pub(super) async fn run(context: &mut Context, args: Args) -> Result {
     let follower = args.task.follower();
     let client = within_timeout(&args.task.watch, context.connect()).await?;
     let session = draft.complete(&client).await?;
-    // A repeat is to give the first task, whatever has been uninstalled since.
-    if options.key.is_none() {
-        require_installed(&client, &session).await?;
-    }
     ask_for_trust(context, &client, &session, args.task.prompt.is_stdin()).await?;
     options.close = args.close;
     let submission = context.cancel_scope.submit(client.sessions().run(session, prompt, options)).await?;

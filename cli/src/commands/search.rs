@@ -1,4 +1,6 @@
-//! `supermux search`: finds the tasks whose prompts or answers hold a text.
+//! `supermux search`: finds the prompts and answers that hold a text.
+
+use supermux_core::TaskId;
 
 use super::shared::help;
 use crate::{
@@ -24,7 +26,10 @@ pub(super) async fn run(context: &mut Context, args: Args) -> Result {
         has_any = true;
         match output.is_json() {
             true => output.json("match", &found)?,
-            false => output.line(style::PLAIN, &format!("{}  {}  {}", found.session_id, found.task_id, found.text))?,
+            false => {
+                let task = found.task_id.as_ref().map_or("-", TaskId::as_str);
+                output.line(style::PLAIN, &format!("{}  {task}  {}", found.session_id, found.text))?;
+            }
         }
     }
     if !has_any && !output.is_json() {

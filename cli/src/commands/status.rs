@@ -2,7 +2,7 @@
 
 use futures_util::future::try_join_all;
 use serde::Serialize;
-use supermux_core::{Api, SessionSnapshot, TaskSnapshot, TaskSummary};
+use supermux_core::{Api, Pause, SessionId, SessionSnapshot, TaskSnapshot, TaskSummary};
 
 use super::shared::help;
 use crate::{
@@ -108,7 +108,7 @@ fn print_session(output: &mut Output, session: &SessionSnapshot, task: Option<Ta
         ("agent pid", name(&session.agent_pid)),
         ("usage", session.usage.as_ref().map(tasks::usage).unwrap_or_default()),
         ("queued", session.queued.len().to_string()),
-        ("pause", session.pause.as_ref().map(|it| tasks::pause_advice(&session.session_id, it)).unwrap_or_default()),
+        ("pause", pause_advice(output, &session.session_id, session.pause.as_ref())),
         ("error", name(&session.error.as_ref().map(|error| &error.message))),
     ];
     table::fields(output, known)?;
@@ -133,7 +133,7 @@ fn print_task(output: &mut Output, task: &TaskTree<'_>) -> Result {
         ("usage", summary.usage.as_ref().map(tasks::usage).unwrap_or_default()),
         ("changed", summary.diffstat.map(|diffstat| diffstat.to_string()).unwrap_or_default()),
         ("denied", name(&Some(summary.denied).filter(|count| *count > 0))),
-        ("pause", task.pause.map(|pause| tasks::pause_advice(&summary.session_id, pause)).unwrap_or_default()),
+        ("pause", pause_advice(output, &summary.session_id, task.pause)),
         ("error", name(&summary.error.as_ref().map(|error| &error.message))),
     ];
     table::fields(output, known)?;
@@ -161,4 +161,8 @@ fn outline(subtasks: &[Subtask]) -> Vec<(String, &TaskSummary)> {
         lines.extend(outline(&subtask.children).into_iter().map(|(lead, task)| (below.to_owned() + &lead, task)));
     }
     lines
+}
+
+fn pause_advice(output: &Output, session: &SessionId, pause: Option<&Pause>) -> String {
+    pause.map(|pause| output.aim_commands(&tasks::pause_advice(session, pause))).unwrap_or_default()
 }

@@ -141,7 +141,12 @@ impl Output {
 
     /// A note that may name commands, in backticks.
     pub(crate) fn advise(&mut self, style: Style, text: &str) -> Result<()> {
-        self.note(style, &text.replace("`supermux ", &format!("`{} ", self.program())))
+        self.note(style, &self.aim_commands(text))
+    }
+
+    /// Makes the commands that the text names in backticks be about the same sessions as this one.
+    pub(crate) fn aim_commands(&self, text: &str) -> String {
+        text.replace("`supermux ", &format!("`{} ", self.program()))
     }
 
     /// How a command begins that is about the same sessions.

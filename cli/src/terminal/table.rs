@@ -14,6 +14,18 @@ pub(crate) fn list<T: Serialize, const COLUMNS: usize>(
     headings: [&str; COLUMNS],
     cells: impl Fn(&T) -> [String; COLUMNS],
 ) -> Result {
+    list_within(usize::MAX, output, kind, entries, headings, cells)
+}
+
+/// The same, with each line cut to `max_width` columns.
+pub(crate) fn list_within<T: Serialize, const COLUMNS: usize>(
+    max_width: usize,
+    output: &mut Output,
+    kind: &str,
+    entries: &[T],
+    headings: [&str; COLUMNS],
+    cells: impl Fn(&T) -> [String; COLUMNS],
+) -> Result {
     if output.is_json() {
         entries.iter().try_for_each(|entry| output.json(kind, entry))?;
     } else if entries.is_empty() {
@@ -28,7 +40,8 @@ pub(crate) fn list<T: Serialize, const COLUMNS: usize>(
         for (index, row) in rows.iter().enumerate() {
             let shown = row.iter().zip(widths).zip(headings).filter(|(_, heading)| !heading.is_empty());
             let line: String = shown.map(|((cell, width), _)| format!("{cell:width$}  ")).collect();
-            output.line(if index == 0 { style::STRONG } else { style::PLAIN }, line.trim_end())?;
+            output
+                .line(if index == 0 { style::STRONG } else { style::PLAIN }, &text::fit(line.trim_end(), max_width))?;
         }
     }
     Ok(Exit::Done)

@@ -11,7 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rustix::{stdio, termios};
+use rustix::stdio;
 use unicode_width::UnicodeWidthStr;
 
 use super::{progress, style, text};
@@ -156,8 +156,7 @@ impl Line {
 
     /// Leaves the cursor where the output goes on.
     fn draw(&mut self, shown: &str) {
-        let size = termios::tcgetwinsize(stdio::stderr()).ok().filter(|size| size.ws_col > 0);
-        let width = size.map_or(80, |size| usize::from(size.ws_col));
+        let width = platform::terminal_width(stdio::stderr()).unwrap_or(80);
         if self.column > 0 && self.column.is_multiple_of(width) {
             // In the last column, a cursor that is moved forgets that it was about to wrap.
             write("\n");

@@ -75,7 +75,7 @@ pub(super) async fn run(
                     let is_busy = view.is_busy() || view.calls.oldest().is_some();
                     return Ok(Left { exit, session: view.follower.session.id().clone(), is_busy });
                 }
-                Some(Step::OpenEditor) => view.take_edited(screen.edit(&view.composer.editor.text())?),
+                Some(Step::OpenEditor) => view.edit_prompt(screen)?,
                 None => {}
             },
             outcome = view.calls.next() => if outcome.error.is_some() {
@@ -285,14 +285,12 @@ impl<'a> View<'a> {
         }
     }
 
-    fn take_edited(&mut self, edited: Result<String, String>) {
-        match edited {
-            Ok(text) => {
-                self.composer.take();
-                self.composer.editor.edit(Input::Paste(text));
-            }
+    fn edit_prompt(&mut self, screen: &mut Screen) -> Result<()> {
+        match screen.edit(&mut self.composer.editor)? {
+            Ok(()) => self.composer.keep_only_text(),
             Err(why) => self.calls.remark = Some((style::BAD, why)),
         }
+        Ok(())
     }
 
     fn draw(&mut self, frame: &mut Frame) {

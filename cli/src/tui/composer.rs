@@ -30,6 +30,10 @@ impl Composer {
         std::mem::take(self).editor.take()
     }
 
+    pub(super) fn keep_only_text(&mut self) {
+        self.editor = std::mem::take(self).editor;
+    }
+
     pub(super) fn has_choices(&self) -> bool {
         !self.choices.is_empty()
     }

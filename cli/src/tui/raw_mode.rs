@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use ratatui::crossterm::terminal;
+use crossterm::terminal;
 use rustix::stdio;
 use tokio::{
     signal::unix::{SignalKind, signal},

@@ -22,7 +22,10 @@ use ratatui::{
 };
 use tokio::sync::mpsc;
 
-use super::raw_mode::{FrameWriter, RawMode};
+use super::{
+    editor::Editor,
+    raw_mode::{FrameWriter, RawMode},
+};
 use crate::{
     failure::{Failure, Result},
     platform,
@@ -98,11 +101,11 @@ impl Screen {
         write!(writer, "\x1b]2;supermux{title}\x1b\\{bell}").and_then(|()| writer.flush()).map_err(failed)
     }
 
-    /// Has the user change the text in `$VISUAL` or `$EDITOR`. The inner error is for the status line.
-    pub(super) fn edit(&mut self, text: &str) -> Result<Result<String, String>> {
+    /// Has the user change the field's text in `$VISUAL` or `$EDITOR`. The inner error is for the status line.
+    pub(super) fn edit(&mut self, field: &mut Editor) -> Result<Result<(), String>> {
         let run = || -> io::Result<String> {
             let file = tempfile::Builder::new().prefix("prompt-").suffix(".md").tempfile()?;
-            fs::write(&file, text)?;
+            fs::write(&file, field.text())?;
             // As for Git, the variable is a line for the shell.
             let script = r#"eval "${VISUAL:-${EDITOR:-vi}}" '"$0"'"#;
             match Command::new("/bin/sh").args(["-c", script]).arg(file.path()).status()? {
@@ -110,8 +113,10 @@ impl Screen {
                 status => Err(io::Error::other(status.to_string())),
             }
         };
-        let edited =
-            self.lend(run)?.map(|text| text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end().to_owned());
+        let edited = self.lend(run)?.map(|text| {
+            field.take();
+            field.edit(Input::Paste(text.trim_start_matches('\u{feff}').replace("\r\n", "\n").trim_end().to_owned()));
+        });
         Ok(edited.map_err(|error| format!("the editor failed, so the prompt is as it was: {error}")))
     }
 

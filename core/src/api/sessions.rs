@@ -6,7 +6,7 @@ use crate::{
     id::SessionId,
     methods::{
         AdoptSession, CloseSession, CreateSession, ForgetSession, GetOrCreateSession, GetSession, ListSessions,
-        RunSession, SearchTasks,
+        RunSession, SearchSessions,
     },
     model::{CloseMode, NewSession, Page, PageRequest, SearchMatch, SendOptions, SessionFilter, SessionSnapshot},
     prompt::Prompt,
@@ -86,7 +86,7 @@ impl Sessions {
     pub fn search(&self, text: &str, group: Option<&str>) -> Subscription<SearchMatch> {
         let (text, group) = (text.to_owned(), group.map(str::to_owned));
         Subscription::paged(&self.0, PageRequest::default(), move |api, page| {
-            let search = SearchTasks { text: text.clone(), group: group.clone(), page: page.with_limit(1000) };
+            let search = SearchSessions { text: text.clone(), group: group.clone(), page: page.with_limit(1000) };
             async move { api.call(search).await.map(Page::into_parts) }
         })
     }

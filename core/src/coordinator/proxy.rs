@@ -21,6 +21,7 @@ use crate::{
     methods::{self, Method, SendPrompt},
     model::Environment,
     session::mend_surrogates,
+    state_dir::STORE,
     stop_notice::StopNotice,
 };
 
@@ -92,7 +93,7 @@ impl Proxy {
         let target = match self.onward {
             Onward::Local { state_dir, program } => {
                 let state_dir = hello.state_dir.map_or(state_dir, |asked| RemoteHost::below(&home(), &asked));
-                if hello.store_id.is_some() && !state_dir.join("store.db").exists() {
+                if hello.store_id.is_some() && !state_dir.join(STORE).exists() {
                     return Err(changed());
                 }
                 if Discovery::is_in_vain(&state_dir, when_absent) {

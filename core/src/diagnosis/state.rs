@@ -13,7 +13,7 @@ use supermux_environment::PrivateDir;
 use super::{Finding, Level};
 use crate::{
     error::{ErrorCode, Result},
-    state_dir::{ACCOUNTS, ENDPOINT, KEEPERS, SESSIONS, StateDir},
+    state_dir::{ACCOUNTS, ENDPOINT, KEEPERS, SESSIONS, STORE, StateDir},
     store::file::{self, Contents},
 };
 
@@ -72,7 +72,7 @@ impl Survey {
     }
 
     fn damage(&self) -> Option<Finding> {
-        let store = self.path.join("store.db");
+        let store = self.path.join(STORE);
         Some(match self.store.as_ref()? {
             Err(error) => Finding::new(
                 SUBJECT,

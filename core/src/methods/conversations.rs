@@ -15,11 +15,11 @@ use crate::{
 
 const MAX_SEARCH_BYTES: usize = 1024;
 
-/// A page of the tasks whose prompts or answers hold a text, in any letter case, oldest first.
+/// A page of the tasks, corrections and outside messages that hold a text, in any letter case, oldest first.
 #[derive(Serialize, Deserialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-pub(crate) struct SearchTasks {
+pub(crate) struct SearchSessions {
     pub(crate) text: String,
     /// Only in the sessions of this group.
     pub(crate) group: Option<String>,
@@ -27,8 +27,8 @@ pub(crate) struct SearchTasks {
     pub(crate) page: PageRequest,
 }
 
-impl Method for SearchTasks {
-    const NAME: &str = "tasks.search";
+impl Method for SearchSessions {
+    const NAME: &str = "sessions.search";
     const READS: bool = true;
     type Output = Page<SearchMatch>;
 

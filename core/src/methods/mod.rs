@@ -178,7 +178,7 @@ methods![
     GetPrompt,
     NextResponse,
     ListTasks,
-    SearchTasks,
+    SearchSessions,
     CancelTask,
     RetryTask,
     ListRequests,

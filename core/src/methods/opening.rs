@@ -115,13 +115,16 @@ impl Method for RunSession {
         let key = keys::bind(self.options.key.take(), Self::NAME, &self)?;
         let id = keys::session_id(self.session.id.clone(), key.as_ref())?;
         let options = checked(self.options).await?;
-        let (budget, mut record) =
-            (options.budget(), new_record(backend, &id, self.session, environment.as_ref()).await);
-        if !budget.is_unlimited() {
-            let check =
-                move |launcher: &Launcher| record.and_then(|it| check_team(launcher, &it, &budget).map(|()| it));
-            record = backend.with_files(check).await;
-        }
+        let (budget, record) = (options.budget(), new_record(backend, &id, self.session, environment.as_ref()).await);
+        let variables = environment.clone().unwrap_or_else(Environment::inherited);
+        let check = move |launcher: &Launcher| {
+            let record = record?;
+            if !budget.is_unlimited() {
+                check_team(launcher, &record, &budget)?;
+            }
+            launcher.require_program(&record, &variables).map(|()| record)
+        };
+        let record = backend.with_files(check).await;
         let record = with_worktree(backend, record, Relative::None, environment.as_ref()).await;
         let first = commands::SendPrompt(self.prompt, SendOptions { resume: true, ..options });
         Creation { id, record, key, environment }.submit(backend, first).await

@@ -14,8 +14,9 @@ use crate::id::{SessionId, TaskId};
 pub struct SearchMatch {
     /// Its session.
     pub session_id: SessionId,
-    /// The task.
-    pub task_id: TaskId,
+    /// Its task. A turn that was taken outside supermux has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub task_id: Option<TaskId>,
     /// The first place that holds it, with the words around it, on one line.
     pub text: String,
 }

@@ -70,7 +70,7 @@ impl Environment {
     }
 
     /// Whether that program is sure not to be found. A relative path depends on where a session works.
-    pub fn lacks_program(&self, program: &str) -> bool {
+    pub(crate) fn lacks_program(&self, program: &str) -> bool {
         let is_relative = program.contains('/') && !program.starts_with('/');
         !is_relative && self.get("PATH").is_some_and(|folders| find_program(program, folders).is_none())
     }

@@ -90,6 +90,11 @@ pub(crate) enum Change {
         task: TaskId,
         text: String,
     },
+    /// A correction to the task, or a message from outside the session.
+    Message {
+        task: Option<TaskId>,
+        text: String,
+    },
     Request {
         id: RequestId,
         pending: bool,
@@ -193,6 +198,7 @@ impl Change {
                 run(db, "DELETE FROM answer_pieces WHERE task = ?", [task.as_str()])?;
                 run(db, "INSERT OR REPLACE INTO answers (task, text) VALUES (?, ?)", params![task.as_str(), text])
             }
+            Self::Message { task, text } => add_message(db, session, task.as_ref().map(TaskId::as_str), text),
             Self::Request { id, pending, json } => run(
                 db,
                 "INSERT INTO requests (id, session, pending, json) VALUES (?, ?, ?, ?)
@@ -234,6 +240,12 @@ impl Change {
 
 fn run(db: &Connection, sql: &str, parameters: impl Params) -> Result<()> {
     db.prepare_cached(sql)?.execute(parameters).map(drop)
+}
+
+pub(super) fn add_message(db: &Connection, session: &str, task: Option<&str>, text: &str) -> Result<()> {
+    run(db, "UPDATE sqlite_sequence SET seq = seq + 1 WHERE name = 'tasks'", [])?;
+    let insert = "INSERT INTO messages SELECT seq, ?, ?, ? FROM sqlite_sequence WHERE name = 'tasks'";
+    run(db, insert, params![session, task, text])
 }
 
 fn drop_oldest(db: &Connection, session: &str, excess: u64, keep_from: u64) -> Result<()> {
@@ -282,7 +294,8 @@ fn forget(db: &Connection, session: &str) -> Result<()> {
     for table in ["prompts", "answers", "answer_pieces", "responses"] {
         db.execute(&format!("DELETE FROM {table} WHERE task IN (SELECT id FROM tasks WHERE session = ?)"), [session])?;
     }
-    for table in ["runtimes", "events", "effects", "tasks", "requests", "subagents", "children", "receipts"] {
+    for table in ["runtimes", "events", "effects", "tasks", "requests", "subagents", "children", "receipts", "messages"]
+    {
         db.execute(&format!("DELETE FROM {table} WHERE session = ?"), [session])?;
     }
     db.execute("DELETE FROM sessions WHERE id = ?", [session])?;

@@ -5,25 +5,26 @@ use std::path::Path;
 use rusqlite::{Connection, OpenFlags};
 use supermux_environment::PrivateDir;
 
-use super::{Reader, schema::FILE};
+use super::Reader;
 use crate::{
     error::{Error, ErrorCode, Result},
     id::SessionId,
+    state_dir::STORE,
 };
 
 /// `None` if there is no store yet.
 fn open(directory: &PrivateDir) -> Result<Option<Connection>> {
-    directory.check_file(FILE)?;
+    directory.check_file(STORE)?;
     let (path, flags) =
-        (directory.path().join(FILE), OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NOFOLLOW);
+        (directory.path().join(STORE), OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NOFOLLOW);
     Ok(path.exists().then(|| Connection::open_with_flags(path, flags)).transpose()?)
 }
 
 /// Writes one consistent state of the store into another directory, while a host may be writing.
 pub(crate) fn copy(from: &PrivateDir, to: &PrivateDir) -> Result<()> {
     let missing = || Error::invalid_input(format!("{} has no store", from.path().display()));
-    let copy = to.open_file(FILE)?;
-    let target = to.path().join(FILE);
+    let copy = to.open_file(STORE)?;
+    let target = to.path().join(STORE);
     open(from)?.ok_or_else(missing)?.execute("VACUUM INTO ?", [as_text(&target)?])?;
     copy.sync_all().map_err(|error| Error::new(ErrorCode::StorageFailed, error.to_string()))
 }

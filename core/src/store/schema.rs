@@ -4,9 +4,11 @@ use rusqlite::{Connection, OpenFlags};
 use supermux_environment::PrivateDir;
 
 use super::version_2;
-use crate::error::{Error, ErrorCode, Result};
+use crate::{
+    error::{Error, ErrorCode, Result},
+    state_dir::STORE,
+};
 
-pub(super) const FILE: &str = "store.db";
 const CHECKPOINT_BYTES: u32 = 8 << 20;
 
 /// SQL for the tables, and then Rust for what is in their rows.
@@ -66,6 +68,12 @@ const MIGRATIONS: &[Migration] = &[
     CREATE TABLE answer_pieces (key INTEGER PRIMARY KEY, task TEXT NOT NULL, text TEXT NOT NULL);
     CREATE INDEX answer_pieces_by_task ON answer_pieces (task, key);
 
+    -- Messages that are no task's prompt or answer, to be searched: corrections, and turns taken outside the session.
+    -- Their keys come from the counter of `tasks`, so that one cursor pages through both.
+    CREATE TABLE messages (key INTEGER PRIMARY KEY, session TEXT NOT NULL, task TEXT, text TEXT NOT NULL);
+    CREATE INDEX messages_by_session ON messages (session);
+    INSERT INTO sqlite_sequence SELECT 'tasks', 0 WHERE NOT EXISTS (SELECT 1 FROM sqlite_sequence WHERE name = 'tasks');
+
     CREATE TABLE children (
         key INTEGER PRIMARY KEY, session TEXT NOT NULL, ticket TEXT NOT NULL, json TEXT NOT NULL,
         UNIQUE (session, ticket));
@@ -92,17 +100,17 @@ const MIGRATIONS: &[Migration] = &[
 pub(super) fn open(directory: &PrivateDir) -> Result<Connection> {
     // SQLite follows links to its side files, and gives them the main file's mode.
     for suffix in ["", "-wal", "-shm", "-journal"] {
-        directory.check_file(&format!("{FILE}{suffix}"))?;
+        directory.check_file(&format!("{STORE}{suffix}"))?;
     }
-    if !directory.path().join(FILE).exists() {
-        directory.open_file(FILE)?;
+    if !directory.path().join(STORE).exists() {
+        directory.open_file(STORE)?;
     }
     let mut connection = connect(directory)?;
     let version: usize = connection.pragma_query_value(None, "user_version", |row| row.get(0))?;
     if version > MIGRATIONS.len() {
         let message = format!(
             "{} has schema version {version} and this supermux knows up to {}; upgrade supermux",
-            directory.path().join(FILE).display(),
+            directory.path().join(STORE).display(),
             MIGRATIONS.len()
         );
         return Err(Error::new(ErrorCode::StoreTooNew, message));
@@ -134,7 +142,7 @@ pub(super) fn migrate(connection: &mut Connection, version: usize) -> Result<()>
 
 pub(super) fn connect(directory: &PrivateDir) -> Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX | OpenFlags::SQLITE_OPEN_NOFOLLOW;
-    let connection = Connection::open_with_flags(directory.path().join(FILE), flags)?;
+    let connection = Connection::open_with_flags(directory.path().join(STORE), flags)?;
     // On macOS a plain fsync leaves the data in the drive's cache. Other systems ignore this.
     connection.pragma_update(None, "fullfsync", true)?;
     connection.set_prepared_statement_cache_capacity(48);

@@ -13,10 +13,12 @@ const TEXTS: &str = "SELECT tasks.key, tasks.id, session, prompts.json, coalesce
         (SELECT group_concat(text, char(10) ORDER BY ordinal) FROM responses WHERE task = tasks.id)
     FROM tasks JOIN prompts ON prompts.task = tasks.id LEFT JOIN answers ON answers.task = tasks.id
     WHERE tasks.key > ?1 AND tasks.key <= ?2 AND (?3 IS NULL OR ?3 = (SELECT grouped FROM sessions WHERE id = session))
-    ORDER BY tasks.key";
+    UNION ALL SELECT key, task, session, NULL, text, NULL FROM messages
+    WHERE key > ?1 AND key <= ?2 AND (?3 IS NULL OR ?3 = (SELECT grouped FROM sessions WHERE id = session))
+    ORDER BY 1";
 
 impl Reader<'_> {
-    /// Each task that holds `text` in any letter case, under its key.
+    /// Each task or other message that holds `text` in any letter case, under its key.
     pub(crate) fn search(&self, text: &str, group: Option<&str>, span: Span) -> Result<Vec<(u64, SearchMatch)>> {
         let (wanted, mut statement) = (folded(text), self.0.prepare_cached(TEXTS)?);
         let read = |row: &Row<'_>| -> Result<Option<(u64, SearchMatch)>> {
@@ -25,7 +27,8 @@ impl Reader<'_> {
             let Some(text) = [&prompt, column(4), column(5)].into_iter().find_map(|text| excerpt(text, &wanted)) else {
                 return Ok(None);
             };
-            Ok(Some((row.get(0)?, SearchMatch { session_id: column(2).parse()?, task_id: column(1).into(), text })))
+            let task_id = row.get::<_, Option<String>>(1)?.map(|id| id.as_str().into());
+            Ok(Some((row.get(0)?, SearchMatch { session_id: column(2).parse()?, task_id, text })))
         };
         let rows = statement.query_and_then(params![span.after, span.through, group], read)?;
         rows.filter_map(Result::transpose).take(span.limit as usize).collect()

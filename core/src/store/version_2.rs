@@ -6,7 +6,10 @@
 use rusqlite::{Connection, Result, params};
 use serde_json::{Value, json};
 
+use super::change::add_message;
+
 pub(super) fn migrate_rows(db: &Connection) -> Result<()> {
+    copy_messages(db)?;
     rewrite(db, "sessions", "key", |_, record| Ok(session(record)))?;
     rewrite(db, "tasks", "key", |_, task| Ok(flatten(task, "summary")))?;
     rewrite(db, "receipts", "json_array(session, name)", |_, outcome| Ok(response(outcome)))?;
@@ -20,6 +23,32 @@ pub(super) fn migrate_rows(db: &Connection) -> Result<()> {
         }
         Ok(state(&mut runtime))
     })
+}
+
+/// Version 1 had retold turns and corrections only as events. A correction is a turn's second message of the user's.
+fn copy_messages(db: &Connection) -> Result<()> {
+    let mut events = db.prepare(
+        r#"SELECT session, CAST(lines AS BLOB) FROM events
+           WHERE instr(lines, '"user-message"') OR instr(lines, '"replay":true') ORDER BY session, last_seq"#,
+    )?;
+    let (mut rows, mut last_turn) = (events.query([])?, Value::Null);
+    while let Some(row) = rows.next()? {
+        let (session, lines): (String, Vec<u8>) = (row.get(0)?, row.get(1)?);
+        for event in serde_json::Deserializer::from_slice(&lines).into_iter::<Value>().map_while(|event| event.ok()) {
+            let (is_retold, turn) = (event["replay"] == true, &event["turnId"]);
+            let is_wanted = match event["kind"].as_str() {
+                Some("user-message") => {
+                    is_retold || (turn.is_string() && std::mem::replace(&mut last_turn, turn.clone()) == *turn)
+                }
+                Some("assistant-message") => is_retold,
+                _ => false,
+            };
+            if let Some(text) = event["text"].as_str().filter(|_| is_wanted) {
+                add_message(db, &session, event["taskId"].as_str(), text)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Changes each row's `json`, one at a time. `key` is SQL that names a row.

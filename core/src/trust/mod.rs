@@ -23,10 +23,10 @@ use crate::{
     driver::{ProjectSettings, Workdir},
     error::{Error, ErrorCode, Result},
     repository::repository_of,
+    types::name_files,
 };
 
 /// A message names this many files, and counts the rest.
-const MAX_NAMED_FILES: usize = 12;
 
 /// What gets trusted when the user trusts `folder`.
 pub(crate) fn unit_of(folder: &Path) -> PathBuf {
@@ -129,12 +129,4 @@ fn folder_of<'a>(file: &'a Path, cwd: &'a Path, own_unit: &'a Path) -> &'a Path 
 /// Anyone can put a file into a shared folder such as `/tmp`.
 fn is_users_own(file: &Path) -> bool {
     file.symlink_metadata().is_ok_and(|metadata| metadata.uid() == geteuid().as_raw())
-}
-
-fn name_files(files: &[PathBuf]) -> String {
-    let named: Vec<_> = files.iter().take(MAX_NAMED_FILES).map(|file| format!("{file:?}")).collect();
-    match files.len() - named.len() {
-        0 => named.join(", "),
-        more => format!("{} and {more} more files", named.join(", ")),
-    }
 }

@@ -17,3 +17,13 @@ pub(crate) fn to_json(value: &impl serde::Serialize) -> String {
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+/// For a message: the first of them, quoted, and how many more there are.
+pub(crate) fn name_files(files: &[impl std::fmt::Debug]) -> String {
+    const MAX_NAMED: usize = 20;
+    let named: Vec<_> = files.iter().take(MAX_NAMED).map(|file| format!("{file:?}")).collect();
+    match files.len() - named.len() {
+        0 => named.join(", "),
+        more => format!("{} and {more} more files", named.join(", ")),
+    }
+}

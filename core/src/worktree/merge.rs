@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use sha2::{Digest, Sha256};
 
 use super::{
-    Abort, Git, Lock, Snapshot, Worktree, WorktreeState, command::Run, failed, git::names, io_failed, name_files,
-    rebase::Merged,
+    Abort, Git, Lock, Snapshot, Worktree, WorktreeState, command::Run, failed, git::names, io_failed, rebase::Merged,
 };
 use crate::{
     error::{Error, ErrorCode, Result},
     model::{Environment, MergeResult},
+    types::name_files,
 };
 
 /// A session's work on top of its target, before any file has moved.

@@ -41,7 +41,6 @@ use crate::{
 };
 
 /// A message names this many files, and counts the rest.
-const MAX_NAMED_FILES: usize = 20;
 
 /// Where a worktree is, and what it began from. It never changes, and is a stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -185,12 +184,4 @@ fn failed(message: impl Into<String>) -> Error {
 
 fn io_failed(action: &str, path: &Path) -> impl Fn(io::Error) -> Error {
     move |error| failed(format!("cannot {action} {path:?}: {error}"))
-}
-
-fn name_files(files: &[String]) -> String {
-    let named: Vec<_> = files.iter().take(MAX_NAMED_FILES).map(|file| format!("{file:?}")).collect();
-    match files.len() - named.len() {
-        0 => named.join(", "),
-        more => format!("{} and {more} more", named.join(", ")),
-    }
 }

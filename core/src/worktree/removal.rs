@@ -2,8 +2,8 @@
 
 use std::{fs, io, os::unix::fs::PermissionsExt, path::Path};
 
-use super::{Abort, Git, Lock, Worktree, git::names, io_failed, name_files};
-use crate::{crash_point::crash_point, error::Result};
+use super::{Abort, Git, Lock, Worktree, git::names, io_failed};
+use crate::{crash_point::crash_point, error::Result, types::name_files};
 
 /// How many of the target's commits are tried as the one that a squash merge has made.
 const MAX_SQUASH_CANDIDATES: &str = "--max-count=32";

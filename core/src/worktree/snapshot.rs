@@ -8,9 +8,9 @@ use tempfile::TempDir;
 use super::{
     Git, Worktree, failed,
     git::{joined, names, paths},
-    io_failed, name_files,
+    io_failed,
 };
-use crate::{error::Result, model::Diffstat};
+use crate::{error::Result, model::Diffstat, types::name_files};
 
 /// Of the files that differ from the checkout's index.
 const MAX_BYTES: u64 = 100 << 20;

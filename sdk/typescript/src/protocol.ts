@@ -981,8 +981,8 @@ export interface Methods {
     };
     result: TaskSummaryPage;
   };
-  /** A page of the tasks whose prompts or answers hold a text, in any letter case, oldest first. */
-  "tasks.search": {
+  /** A page of the tasks, corrections and outside messages that hold a text, in any letter case, oldest first. */
+  "sessions.search": {
     params: {
       text: string;
       /** Only in the sessions of this group. */
@@ -2742,8 +2742,8 @@ export interface SearchMatchPage {
 export interface SearchMatch {
   /** Its session. */
   sessionId: SessionId;
-  /** The task. */
-  taskId: TaskId;
+  /** Its task. A turn that was taken outside supermux has none. */
+  taskId?: TaskId;
   /** The first place that holds it, with the words around it, on one line. */
   text: string;
 }

@@ -245,6 +245,15 @@ fn at_both_sizes(test: fn(&Sandbox, &mut Terminal)) {
 }
 
 #[test]
+fn keys_that_come_in_a_burst_with_a_resize_are_all_read() {
+    let sandbox = Sandbox::new();
+    let mut terminal = attached(&sandbox, TestAgent::FakeClaude);
+    terminal.resize(160, 50);
+    terminal.press(&format!("{}[[say all read]]\r", "word ".repeat(500)));
+    said(&terminal, "all read");
+}
+
+#[test]
 fn markdown_is_rendered_as_it_streams_and_its_links_are_text() {
     at_both_sizes(|sandbox, terminal| {
         let gate = sandbox.gate("halfway");

@@ -111,6 +111,30 @@ fn prompts_wait_while_it_is_lent_and_its_turns_are_logged_afterwards() {
 }
 
 #[test]
+fn the_turns_of_a_loan_are_found_as_soon_as_it_ends_and_until_they_are_forgotten() {
+    let mut sandbox = Sandbox::new();
+    let mut terminal = lent(&mut sandbox);
+    terminal.press("typed outside\r");
+    terminal.exits(0);
+    assert_eq!(sandbox.supermux(["search", "OUTSIDE"]).run().success().stdout, "s1  -  typed outside\n");
+    sandbox.json(&["send", "s1", "more outside"]).success();
+    assert_eq!(column(&sandbox.json(&["search", "outside"]).lines(), "text"), ["typed outside", "more outside"]);
+    sandbox.json(&["close", "s1", "--shutdown"]).success();
+    sandbox.json(&["forget", "s1"]).success();
+    assert_eq!(sandbox.json(&["search", "outside"]).success().stdout, "");
+}
+
+#[test]
+fn a_correction_is_found_under_its_task() {
+    let sandbox = Sandbox::new();
+    let gate = sandbox.gate("steered");
+    let task = sandbox.start(&[&gate.to_string(), "--json", "--detach"]).run().success().lines()[0]["taskId"].take();
+    wait_until("the turn runs", || sandbox.prompts().len() == 1);
+    sandbox.json(&["send", "s1", "use staging", "--delivery", "steer", "--detach"]).success();
+    assert_eq!(sandbox.json(&["search", "staging"]).success().line("match")["taskId"], task);
+}
+
+#[test]
 fn a_loan_ends_with_its_borrower() {
     let mut sandbox = Sandbox::new();
     let terminal = lent(&mut sandbox);

@@ -48,6 +48,19 @@ fn requests_come_first_and_sessions_by_repository_with_their_usage() {
 }
 
 #[test]
+fn a_paused_queue_is_let_go_from_it() {
+    let sandbox = Sandbox::new();
+    let (gate, _) = sandbox.hold("[[fail 400]]");
+    sandbox.json(&["send", "s1", "[[say next]]", "--detach"]).success();
+    gate.open();
+    let mut terminal = sandbox.on_screen(&["dashboard"]);
+    terminal.lists(&["> s1", "paused"]);
+    terminal.press("r");
+    terminal.lists(&["s1", "done"]);
+    assert_eq!(sandbox.prompts().len(), 2);
+}
+
+#[test]
 fn a_session_is_opened_cancelled_and_closed_from_it() {
     let sandbox = Sandbox::new();
     sandbox.run_on(AGENT, &["hello", "--id", "first"]).run().success();

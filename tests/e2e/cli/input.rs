@@ -106,8 +106,6 @@ fn what_does_not_exist_exits_4() {
 fn an_agent_that_is_missing_or_signed_out_says_so() {
     let sandbox = Sandbox::new();
     refused(sandbox.json(&["run", "claude", "hi"]), 1, "agent_not_installed");
-    let keyed = sandbox.json(&["run", "claude", "hi", "--key", "k"]).exits(1).line("result");
-    assert_eq!(keyed["error"]["code"], "agent_not_installed", "{keyed}");
     for agent in [TestAgent::FakeClaude, TestAgent::FakeCodex, TestAgent::FakeAcp] {
         let run = sandbox.run_on(agent, &["hi"]).env("FAKE_AGENT_FAULT", "signed-out").run().exits(1);
         assert_eq!(run.stdout, "");

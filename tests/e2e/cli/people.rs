@@ -27,10 +27,32 @@ fn help_is_grouped_and_a_word_from_elsewhere_gets_its_command() {
 fn an_agent_that_is_not_installed_leaves_no_session() {
     let sandbox = Sandbox::new();
     sandbox.write(".supermux/agents/reviewer.toml", "harness = 'fx'");
-    for args in [&["fx"][..], &["reviewer", "--detach"], &["claude", "--command", "no-such-program"]] {
+    for args in
+        [&["fx"][..], &["reviewer", "--detach"], &["fx", "--key", "k"], &["claude", "--command", "no-such-program"]]
+    {
         refused(sandbox.supermux(["--json", "run", "--prompt", "hello"]).args(args).run(), 1, "agent_not_installed");
     }
     assert_eq!(sandbox.json(&["ls"]).success().stdout, "");
+}
+
+#[test]
+fn a_repeat_gives_the_first_result_though_the_agent_is_gone() {
+    let mut sandbox = Sandbox::new();
+    sandbox.alias("claude", &AGENT.command_line());
+    let run = |sandbox: &Sandbox| sandbox.json(&["run", "claude", "hi", "--key", "k"]).success().line("result");
+    let first = run(&sandbox);
+    sandbox.set_env("PATH", "/usr/bin:/bin");
+    assert_eq!(run(&sandbox)["taskId"], first["taskId"]);
+    refused(sandbox.json(&["run", "claude", "hi", "--key", "other"]), 1, "agent_not_installed");
+}
+
+#[test]
+fn a_long_title_is_cut_to_the_terminals_width() {
+    let sandbox = Sandbox::new();
+    sandbox.json(&["run", "demo", "--id", "a-rather-long-name", &"word ".repeat(20)]).success();
+    let shown = sandbox.on_screen(&["ls"]).exits_restored(0);
+    let row = shown.lines().find(|row| row.starts_with("a-rather")).unwrap();
+    assert!(row.ends_with('…') && row.chars().count() == 80, "{shown}");
 }
 
 #[test]

@@ -141,6 +141,9 @@ fn a_failure_pauses_the_queue_until_it_is_cancelled() {
     gate.open();
     assert_eq!(sandbox.json(&["wait", "s1"]).exits(5).line("paused")["blockedByTaskId"], held);
     assert_has(&sandbox.supermux(["wait", "s1"]).run().exits(5).stderr, &format!("supermux cancel {held}"));
+    let state = sandbox.state().display().to_string();
+    let status = sandbox.supermux(["status", "s1", "--state-dir", &state]).run().success().stdout;
+    assert_has(&status, &format!("`supermux --state-dir {state} cancel {held}`"));
     sandbox.json(&["cancel", "s1"]).success();
     assert_eq!(sandbox.supermux(["wait", "s1"]).run().success().stdout, "next\n");
 }

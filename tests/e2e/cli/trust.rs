@@ -42,6 +42,13 @@ fn one_warning_names_what_is_left_out_and_deny_rules_hold() {
 }
 
 #[test]
+fn the_warning_is_shown_though_the_task_has_ended_before_the_command_looks() {
+    let sandbox = clone();
+    sandbox.start(&["hi", "--key", "k", "--json"]).run().success();
+    assert_has(&sandbox.start(&["hi", "--key", "k"]).run().success().stderr, "supermux trust");
+}
+
+#[test]
 fn trust_covers_a_repository_and_its_worktrees_but_not_a_clone_inside() {
     let sandbox = clone();
     git(&sandbox, "worktree add --quiet ../tree && git init --quiet inner && mkdir src");

@@ -42,6 +42,8 @@ pub fn relaunches(agent: TestAgent) {
     let adopted = subject.session("adopted");
     if agent.is_real() {
         adopted.wait_for_event(|event| event["kind"] == "assistant-message" && event["text"] == "noted");
+        let found = subject.cli(&["search", "noted"]).success().lines();
+        assert!(found.iter().any(|it| it["sessionId"] == "adopted" && it["text"] == "noted"), "{found:?}");
     }
     assert_eq!(adopted.ask("[[seen kiwi]]"), "seen");
     assert_eq!(adopted.status()["agentSessionId"], conversation);

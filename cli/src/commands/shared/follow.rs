@@ -60,13 +60,19 @@ pub(crate) struct Follower {
     /// For all the tasks of a command together.
     deadline: Option<Instant>,
     keyboard: Option<Keyboard>,
+    /// This command gave the task, and so shows its work and its warnings even if it has ended already.
+    is_sender: bool,
 }
 
 impl Follower {
     pub(crate) fn new(options: &WatchOptions, prompt_took_stdin: bool) -> Self {
         let deadline =
             options.timeout.map(|timeout| Instant::now() + timeout.min(Duration::from_secs(u32::MAX.into())));
-        Self { stream: options.stream, deadline, keyboard: Keyboard::find(prompt_took_stdin) }
+        Self { stream: options.stream, deadline, keyboard: Keyboard::find(prompt_took_stdin), is_sender: false }
+    }
+
+    pub(super) fn of_sender(self) -> Self {
+        Self { is_sender: true, ..self }
     }
 
     /// Shows the task's work and its result, or what it waits for.
@@ -121,7 +127,7 @@ impl Follower {
         let view = match output.is_json() {
             true => self.stream.then_some(View::Json),
             false if self.stream || (output.is_terminal() && snapshot.summary.repairs.is_none()) => Some(View::Live),
-            false => (!snapshot.summary.state.is_terminal()).then_some(View::Activity),
+            false => (self.is_sender || !snapshot.summary.state.is_terminal()).then_some(View::Activity),
         };
         let mut feed = Feed::new(task, &snapshot, view);
         loop {

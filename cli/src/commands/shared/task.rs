@@ -91,7 +91,7 @@ pub(crate) async fn report_and_follow(
 ) -> Result {
     print_receipt(&mut context.output, &submission.receipt)?;
     match follower {
-        Some(follower) => follower.follow(&mut context.output, &client.requests(), &submission.task).await,
+        Some(follower) => follower.of_sender().follow(&mut context.output, &client.requests(), &submission.task).await,
         None => Ok(Exit::Done),
     }
 }

@@ -11,7 +11,6 @@ use supermux_core::{AgentScope, Api, Error, ErrorCode, NewSession, RemoteHost, S
 
 use super::board::Board;
 use crate::{
-    client::programs::require_installed,
     terminal::style,
     tui::{editor::Editor, screen::Input, widgets},
 };
@@ -177,7 +176,6 @@ fn directory_here(typed: PathBuf) -> Option<PathBuf> {
 
 /// The session is named after its prompt, since that is also the name of its branch.
 pub(super) async fn start(api: Api, session: NewSession, prompt: String) -> Result<SessionId, Error> {
-    require_installed(&api, &session).await?;
     let words = prompt.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
     let name = format!("{:.20}", Vec::from_iter(words.take(ID_WORDS)).join("-").to_ascii_lowercase());
     let name = name.trim_end_matches('-');

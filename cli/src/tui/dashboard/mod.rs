@@ -268,12 +268,8 @@ impl<'a> View<'a> {
 
     fn edit_prompt(&mut self, screen: &mut Screen) -> Result<()> {
         let editor = if matches!(self.mode, Mode::Starting) { &mut self.form.prompt } else { &mut self.draft };
-        match screen.edit(&editor.text())? {
-            Ok(text) => {
-                editor.take();
-                editor.edit(Input::Paste(text));
-            }
-            Err(why) => self.calls.remark = Some((style::BAD, why)),
+        if let Err(why) = screen.edit(editor)? {
+            self.calls.remark = Some((style::BAD, why));
         }
         Ok(())
     }

@@ -101,6 +101,19 @@ impl Launcher {
         )
     }
 
+    /// Refuses a session whose agent is sure not to be found, before it is stored with a task that can only fail.
+    pub(crate) fn require_program(&self, record: &SessionRecord, environment: &Environment) -> Result<()> {
+        let binding = self.binding_of(record)?;
+        let mut environment = environment.clone();
+        environment.0 = overridden(&binding, &environment.0);
+        let program = record.command.as_ref().unwrap_or(&binding.agent.command).first();
+        let Some(program) = program.filter(|it| binding.agent.link.is_none() && environment.lacks_program(it)) else {
+            return Ok(());
+        };
+        let message = format!("{program:?} could not be started: it was not found; install it, or name its command");
+        Err(Error::new(ErrorCode::AgentNotInstalled, message))
+    }
+
     pub(crate) fn binding(
         &self,
         session: &SessionId,

@@ -36,6 +36,7 @@ impl Machine {
             Delivery::Reject => delivery = Delivery::Queue,
             Delivery::Steer if self.record.capabilities.steer || self.state.work.waiting().is_some() => {
                 let task = self.steerable_task()?;
+                self.next.changes.push(Change::Message { task: Some(task.clone()), text: prompt.text() });
                 self.steer(prompt);
                 return Ok(self.receipt(task, options.delivery, delivery));
             }

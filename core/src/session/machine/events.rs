@@ -6,6 +6,7 @@ use super::{Machine, answer::Denier, state::Envelope};
 use crate::{
     event::{BackgroundTask, Body, Decision, Event, SubagentPhase, ToolCall, ToolCategory, ToolStatus},
     id::TaskId,
+    store::Change,
 };
 
 /// Past this many open calls or background tasks, the further ones are not followed.
@@ -82,7 +83,14 @@ impl Machine {
 
     pub(super) fn retell(&mut self, body: &Body) {
         if self.record.adopted {
-            self.emit_history(body);
+            self.log_outside_turn(body);
+        }
+    }
+
+    pub(super) fn log_outside_turn(&mut self, body: &Body) {
+        self.emit_history(body);
+        if let Body::UserMessage { text, .. } | Body::AssistantMessage { text } = body {
+            self.next.changes.push(Change::Message { task: None, text: text.clone() });
         }
     }
 

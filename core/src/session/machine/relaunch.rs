@@ -44,7 +44,7 @@ impl Machine {
         }
         for body in turns {
             let masked = serde_json::from_str(&self.mask.apply(&crate::types::to_json(body)));
-            masked.iter().for_each(|body| self.emit_history(body));
+            masked.iter().for_each(|body| self.log_outside_turn(body));
         }
         (self.state.last_turn.ended_at, self.record.bookmark) = (Some(self.now), None);
         self.mark_stale();

@@ -2948,8 +2948,8 @@ class SearchMatch(TypedDict):
     sessionId: SessionId
     """Its session."""
 
-    taskId: TaskId
-    """The task."""
+    taskId: NotRequired[TaskId]
+    """Its task. A turn that was taken outside supermux has none."""
 
     text: str
     """The first place that holds it, with the words around it, on one line."""

@@ -112,3 +112,8 @@ async def test_input_of_the_wrong_shape_fails_the_workflow(fleet):
     with pytest.raises(WorkflowFailureError) as raised:
         await handle.result()
     assert "agent" in raised.value.cause.message
+
+
+def test_a_policy_that_does_not_exist_is_named():
+    with pytest.raises(ValueError, match="approve is 'yes', and must be one of ask, reads, all, none"):
+        AgentSpec("claude", approve="yes")

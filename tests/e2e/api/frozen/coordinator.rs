@@ -73,7 +73,9 @@ async fn converse(rig: &mut Rig, version: u8) {
     let agree = |name: &str, old: &Value, now: &Value| {
         // An event that had no native frame may gain one.
         let gained_frame = name == "payload" && old.is_null();
-        gained_frame || (discriminant(old) == discriminant(now) && (old == now || !TAGS.contains(&name)))
+        // A quick CLI has printed its link by the time that its login's start is answered.
+        let is_ahead = name == "phase" && old == "starting" && now == "awaiting_user";
+        gained_frame || is_ahead || (discriminant(old) == discriminant(now) && (old == now || !TAGS.contains(&name)))
     };
     for (old, now) in recorded.iter().zip(&responses) {
         assert_eq!(lack(old, now, "", &agree), None, "in {now}");

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from temporalio.exceptions import ApplicationError
 
@@ -48,6 +48,11 @@ class AgentSpec:
     """A machine that is silent for this long is away."""
     lost_after_seconds: float = 900
     """A machine that stays away for this long is lost."""
+
+    def __post_init__(self) -> None:
+        for name, value, kind in (("approve", self.approve, Approve), ("on_limit", self.on_limit, OnLimit)):
+            if value is not None and value not in get_args(kind):
+                raise ValueError(f"{name} is {value!r}, and must be one of {', '.join(get_args(kind))}")
 
 
 @dataclass(frozen=True)
