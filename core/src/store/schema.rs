@@ -12,10 +12,10 @@ use crate::{
 const CHECKPOINT_BYTES: u32 = 8 << 20;
 
 /// SQL for the tables, and then Rust for what is in their rows.
-type Migration = (&'static str, fn(&Connection) -> rusqlite::Result<()>);
+pub(super) type Migration = (&'static str, fn(&Connection) -> rusqlite::Result<()>);
 
 /// Each raises the schema version by one. A released one never changes.
-const MIGRATIONS: &[Migration] = &[
+pub(super) const MIGRATIONS: &[Migration] = &[
     ("
     CREATE TABLE store (identity TEXT NOT NULL);
     INSERT INTO store VALUES (hex(randomblob(16)));

@@ -64,3 +64,26 @@ fn an_excerpt_is_around_its_match_in_any_case() {
     assert_eq!(excerpt("100% a_b", "0% a_").unwrap(), "100% a_b");
     assert_eq!(excerpt("abc", "a_c"), None);
 }
+
+#[test]
+fn retold_turns_and_corrections_of_version_1_are_found() {
+    let mut db = rusqlite::Connection::open_in_memory().unwrap();
+    db.execute_batch(super::schema::MIGRATIONS[0].0).unwrap();
+    let rows = [
+        r#"{"replay":true,"kind":"user-message","text":"kiwi asked"}"#,
+        r#"{"replay":true,"kind":"assistant-message","text":"kiwi answered"}
+           {"turnId":"u1","taskId":"t1","kind":"user-message","text":"kiwi prompt"}"#,
+        r#"{"turnId":"u1","taskId":"t1","kind":"assistant-message","text":"kiwi answer"}
+           {"turnId":"u1","taskId":"t1","kind":"user-message","text":"kiwi correction"}"#,
+        r#"{"kind":"user-message","text":"kiwi damaged"#,
+    ];
+    for (seq, lines) in rows.into_iter().enumerate() {
+        db.execute("INSERT INTO events VALUES (NULL, 's', ?1, ?1, 0, ?2, '')", params![seq, lines]).unwrap();
+    }
+    super::schema::migrate(&mut db, 1).unwrap();
+    let store = Reader(&db);
+    let span = Span { after: 0, through: store.newest_key("tasks").unwrap(), limit: 10 };
+    let found = store.search("KIWI", None, span).unwrap().into_iter().map(|(_, it)| (it.text, it.task_id.is_some()));
+    let expected = [("kiwi asked", false), ("kiwi answered", false), ("kiwi correction", true)];
+    assert_eq!(Vec::from_iter(found), expected.map(|(text, has_task)| (text.to_owned(), has_task)));
+}

@@ -26,8 +26,6 @@ use crate::{
     types::name_files,
 };
 
-/// A message names this many files, and counts the rest.
-
 /// What gets trusted when the user trusts `folder`.
 pub(crate) fn unit_of(folder: &Path) -> PathBuf {
     repository_of(folder).unwrap_or_else(|| folder.to_owned())

@@ -40,8 +40,6 @@ use crate::{
     model::{Diffstat, Environment, WorktreeInfo},
 };
 
-/// A message names this many files, and counts the rest.
-
 /// Where a worktree is, and what it began from. It never changes, and is a stored format.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

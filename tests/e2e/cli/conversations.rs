@@ -1,6 +1,6 @@
 //! Searching, exporting, handing over and lending conversations.
 
-use supermux_tests::{Sandbox, Signal, Terminal, TestAgent, signal, team::kill_coordinator, wait_until};
+use supermux_tests::{Sandbox, Signal, Terminal, TestAgent, alive, signal, team::kill_coordinator, wait_until};
 
 use super::{AGENT, Cli, assert_has, column, refused, text};
 
@@ -141,4 +141,20 @@ fn a_loan_ends_with_its_borrower() {
     sandbox.json(&["send", "s1", "queued meanwhile", "--detach"]).success();
     signal(terminal.pid(), Signal::KILL);
     wait_until("the prompt is sent", || sandbox.prompts().len() == 2);
+}
+
+#[test]
+fn a_shutdown_does_not_wait_for_a_borrower_and_a_dead_one_blocks_nothing() {
+    let mut sandbox = Sandbox::new();
+    let terminal = lent(&mut sandbox);
+    sandbox.json(&["close", "s1", "--shutdown"]).success();
+    assert_eq!((&sandbox.session()["state"], &sandbox.session()["lent"]), (&"closed".into(), &true.into()));
+    sandbox.json(&["close", "--shutdown"]).success();
+    signal(terminal.pid(), Signal::KILL);
+    wait_until("the borrower has died", || !alive(terminal.pid()));
+
+    let mut terminal = sandbox.on_screen(&["open", "s1"]);
+    terminal.shows("own interface in");
+    terminal.press("again\r");
+    terminal.exits(0);
 }

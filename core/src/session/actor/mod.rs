@@ -132,6 +132,7 @@ impl Actor {
         self.renew_mask().await?;
         self.attach().await?;
         self.restore_environment().await?;
+        self.check_loan().await?;
         self.follow_cancelled_ancestors().await?;
         self.channel.status.send_replace(Status::Attached);
         if let Some(mail) = first {
@@ -148,7 +149,13 @@ impl Actor {
             self.proceed().await?;
             let holds_something = self.link.is_some() || self.environment.is_some() || self.preparing.is_some();
             if !holds_something && !self.machine.has_timers() && self.delegation.is_idle() {
-                return self.retire().await;
+                if !self.machine.is_lent() {
+                    return self.retire().await;
+                }
+                // It stays to see the loan end, for which a shutdown does not wait.
+                if !self.callers.closers.is_empty() {
+                    self.retire().await?;
+                }
             }
             self.ration_idle_children();
             claim.set(!self.machine.is_resting() || !self.delegation.is_idle() || self.preparing.is_some());

@@ -34,7 +34,7 @@ impl Machine {
         Ok(Loan { command, cwd: self.record.cwd.clone() })
     }
 
-    pub(super) fn is_lent(&self) -> bool {
+    pub(crate) fn is_lent(&self) -> bool {
         self.record.loan.is_some()
     }
 

@@ -203,7 +203,7 @@ impl Machine {
             wake,
             slot,
             needs_snapshot: false,
-            checks_loan: false,
+            checks_loan: true,
             mask,
             log,
             next,
@@ -308,7 +308,11 @@ impl Machine {
 
     /// No agent runs, and nothing will happen until somebody asks for it.
     pub(crate) fn is_resting(&self) -> bool {
-        self.state.process.is_down() && !self.is_closing() && !self.has_timers() && !self.waits_for_slot()
+        self.state.process.is_down()
+            && !self.is_closing()
+            && !self.has_timers()
+            && !self.is_lent()
+            && !self.waits_for_slot()
     }
 
     pub(crate) fn is_listening(&self) -> bool {

@@ -96,8 +96,9 @@ impl Machine {
         self.tasks.iter().filter_map(|task| task.deadline_at).min()
     }
 
+    /// Apart from the one that watches a loan, which runs for a closed session too.
     pub(crate) fn has_timers(&self) -> bool {
-        !self.timers.is_empty()
+        self.timers.keys().any(|timer| *timer != Timer::Loan)
     }
 
     /// Starts the timers that the state calls for, keeps those that run, and drops the rest.

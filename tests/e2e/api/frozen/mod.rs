@@ -6,6 +6,7 @@ mod coordinator;
 mod recording;
 mod stand_in;
 mod state;
+mod worktree;
 
 use std::path::{Path, PathBuf};
 

@@ -1,9 +1,9 @@
-//! A sandbox's state and home as two files of text, and back.
+//! A sandbox's store and files as two files of text, and back.
 
 use std::{
     fs,
     os::unix::fs::{DirBuilderExt, PermissionsExt, symlink},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use rusqlite::{Connection, types::ValueRef};
@@ -30,12 +30,11 @@ impl Places {
     }
 }
 
-/// No host and no keeper may be running.
-pub(super) fn save(sandbox: &Sandbox, fixture: &Path) {
+/// Saves the store and those folders. No host and no keeper may be running.
+pub(super) fn save(sandbox: &Sandbox, mut paths: Vec<PathBuf>, fixture: &Path) {
     let (places, mut files) = (Places::of(sandbox), Map::new());
     fs::create_dir_all(fixture).unwrap();
     fs::write(fixture.join("store.sql"), places.hide(&dump(&sandbox.state().join("store.db")))).unwrap();
-    let mut paths = vec![sandbox.state(), sandbox.home()];
     while let Some(path) = paths.pop() {
         let name = path.strip_prefix(sandbox.root()).unwrap().display().to_string();
         let kind = fs::symlink_metadata(&path).unwrap().file_type();

@@ -178,7 +178,7 @@ async fn record(rig: &mut Rig) {
         keep_only_the_unread(rig, session.as_str());
     }
     rig.sandbox.wait_for_no_processes();
-    recording::save(&rig.sandbox, &state(UNRELEASED));
+    recording::save(&rig.sandbox, vec![rig.sandbox.state(), rig.sandbox.home()], &state(UNRELEASED));
     fs::write(state(UNRELEASED).join("shown.json"), Places::of(&rig.sandbox).hide(&format!("{old}\n"))).unwrap();
 }
 
