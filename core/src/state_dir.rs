@@ -178,4 +178,9 @@ impl Secrets {
         }
         hex::encode(mac.finalize().into_bytes()).into()
     }
+
+    /// Streamed text is held back where it could be the start of this. Few words end in an underscore.
+    pub(crate) fn coordinator_token(&self) -> SecretString {
+        format!("_{}", self.derive(&["coordinator"]).expose_secret()).into()
+    }
 }

@@ -144,7 +144,7 @@ impl Server {
     }
 
     pub(super) fn token(&self) -> secrecy::SecretString {
-        self.backend.launcher.secrets.derive(&["coordinator"])
+        self.backend.launcher.secrets.coordinator_token()
     }
 
     fn listen(&self) -> Result<Listener> {

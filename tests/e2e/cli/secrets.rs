@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use supermux_tests::{Sandbox, TestAgent, files_holding};
+use supermux_tests::{Sandbox, TestAgent, files_holding, team::events_of, wait_until};
 
-use super::{Cli, assert_has};
+use super::{Cli, assert_has, column};
 
 const KEY: &str = "sk-made-up-7f3a9c51";
 
@@ -87,4 +87,18 @@ fn cursors_model_is_not_saved_as_the_users_default() {
     let config = sandbox.write(sandbox.home().join(".cursor/cli-config.json"), "{}");
     sandbox.run_on(TestAgent::FakeCursor, &["hi", "--model", "composer-2.5[fast=true]"]).run().success();
     assert_eq!(sandbox.read(config).unwrap(), "{}");
+}
+
+#[test]
+fn the_coordinators_token_holds_back_no_letter_of_streamed_text() {
+    let sandbox = Sandbox::new();
+    sandbox.start(&["hi"]).run().success();
+    let gates = Vec::from_iter("0123456789abcdef".chars().map(|last| (last, sandbox.gate(&last.to_string()))));
+    let script: String = gates.iter().map(|(last, gate)| format!("[[say x{last}]] {gate}")).collect();
+    sandbox.json(&["send", "s1", &script, "--detach"]).success();
+    for (last, gate) in gates {
+        let streamed = || column(&events_of(&sandbox, "s1", "assistant-delta"), "text").concat();
+        wait_until("the text is streamed", || streamed().ends_with(&format!("x{last}")));
+        gate.open();
+    }
 }

@@ -48,7 +48,7 @@ impl Launcher {
     /// What a session's agent could come across, besides its own variables. It blocks.
     pub(super) fn secrets_near(&self, record: &SessionRecord) -> Vec<SecretString> {
         let mut secrets = self.accounts.secrets(record.account.as_ref().filter(|_| record.agent_pid.is_some()));
-        secrets.push(self.secrets.derive(&["coordinator"]));
+        secrets.push(self.secrets.coordinator_token());
         let profiles = self.profiles.values().flat_map(|profile| &profile.variables);
         let of_profiles = profiles.filter_map(|(name, value)| Some((name, value.as_ref()?)));
         let of_host = of_profiles.chain(self.agents.iter().flat_map(|agent| &agent.variables));
